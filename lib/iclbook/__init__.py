@@ -1,0 +1,1 @@
+"""The shared library of iclbook, an executable book on in-context learning."""

@@ -1,0 +1,1 @@
+"""Turning chapters into a site, and the helpers that chapters show results with."""

@@ -1,0 +1,10 @@
+"""The book's Sphinx extension: the paper's equation numbers, the ledger, offline maths."""
+
+from sphinx.application import Sphinx
+
+from iclbook.book.sphinx import assets, equation_numbers, ledger_page
+
+
+def setup(app: Sphinx) -> None:
+    for part in (assets, equation_numbers, ledger_page):
+        part.setup(app)

@@ -1,0 +1,111 @@
+"""The {ledger} directive, which sets out one view of the build's claims.json."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import cast
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.domains.std import StandardDomain
+from sphinx.environment import BuildEnvironment
+from sphinx.util.docutils import SphinxDirective
+
+from iclbook.claims import ledger
+from iclbook.claims.ledger import Entry, EquationIndex
+from iclbook.claims.verdict import MARKS, anchor, describe_margin
+
+EQUATION_INDEX = "chapters/landau/equations.yml"
+
+
+def setup(app: Sphinx) -> None:
+    app.add_directive("ledger", LedgerDirective)
+    app.connect("env-updated", _register_claim_labels)
+
+
+class LedgerDirective(SphinxDirective):
+    required_arguments = 1
+
+    def run(self) -> list[nodes.Node]:
+        view = _VIEWS.get(self.arguments[0])
+        if view is None:
+            raise self.error(f"the ledger's views are {', '.join(_VIEWS)}")
+        index = EquationIndex.read(Path(self.env.srcdir) / EQUATION_INDEX)
+        holder = nodes.container(classes=["ledger"])
+        holder += self.parse_text_to_nodes("\n".join(view(_entries(self.env.app), index)))
+        return [holder]
+
+
+def _entries(app: Sphinx) -> list[Entry]:
+    return ledger.read(Path(app.outdir) / "claims.json")
+
+
+def _register_claim_labels(app: Sphinx, env: BuildEnvironment) -> None:
+    """Let {ref} reach a claim, whose anchor lies in a cell's raw HTML output."""
+    domain = cast(StandardDomain, env.get_domain("std"))
+    for entry in _entries(app):
+        label = anchor(entry.id)
+        domain.note_hyperlink_target(label, f"chapters/{entry.chapter}", label, entry.id)
+
+
+def _link(entry: Entry, text: str) -> str:
+    return f"{{ref}}`{text} <{anchor(entry.id)}>`"
+
+
+def _equations(entry: Entry) -> str:
+    return ", ".join(map(str, entry.equations))
+
+
+def _tally(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
+    kinds = ("symbolic", "numeric", "simulation")
+    counts = Counter((entry.status, entry.evidence) for entry in entries)
+    yield f"| Verdict | {' | '.join(kinds)} | all |"
+    yield "|---|--:|--:|--:|--:|"
+    for status, mark in MARKS.items():
+        row = [counts[status, kind] for kind in kinds]
+        yield f"| {mark} | {' | '.join(map(str, row))} | {sum(row)} |"
+
+
+def _corrections(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
+    yield "| Eq. | What fails | What holds |\n|---|---|---|"
+    for entry in sorted(entries, key=lambda entry: entry.equations):
+        if entry.status == "corrected":
+            where = _link(entry, _equations(entry) or "text")
+            yield f"| {where} | {entry.printed} | {entry.statement} |"
+
+
+def _additions(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
+    for entry in entries:
+        if entry.origin == "ours":
+            yield f"- {entry.statement} ({_link(entry, MARKS[entry.status])})"
+
+
+def _claims(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
+    for chapter, made in groupby(entries, key=lambda entry: entry.chapter):
+        yield f"\n**{{doc}}`/chapters/{chapter}`**\n"
+        yield "| Verdict | Eq. | Statement | Evidence |\n|---|---|---|---|"
+        for entry in made:
+            yield (
+                f"| {_link(entry, MARKS[entry.status])} | {_equations(entry)} "
+                f"| {'*Ours.* ' * (entry.origin == 'ours')}{entry.statement} "
+                f"| {entry.evidence}: {describe_margin(entry.measured, entry.tolerance)} |"
+            )
+
+
+def _coverage(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
+    yield "| Eq. | Checked by |\n|--:|---|"
+    for number in range(1, index.count + 1):
+        links = [
+            _link(e, e.id.partition(".")[2]) for e in entries if number in e.equations
+        ]
+        yield f"| {number} | {', '.join(links) or f'*defines* {index.definitions[number]}'} |"
+
+
+_VIEWS: dict[str, Callable[[list[Entry], EquationIndex], Iterator[str]]] = {
+    "tally": _tally,
+    "corrections": _corrections,
+    "additions": _additions,
+    "claims": _claims,
+    "coverage": _coverage,
+}

@@ -1,0 +1,71 @@
+"""The verdicts of a whole book, gathered from its executed notebooks."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import yaml
+from nbformat import NotebookNode
+
+from iclbook.claims.verdict import METADATA_KEY, Verdict, describe_margin
+
+
+@dataclass(frozen=True)
+class Entry(Verdict):
+    chapter: str
+
+
+@dataclass(frozen=True)
+class EquationIndex:
+    """A paper's numbered equations, and which of them only define something."""
+
+    count: int
+    definitions: dict[int, str]
+
+    @classmethod
+    def read(cls, path: Path) -> "EquationIndex":
+        return cls(**yaml.safe_load(path.read_bytes()))
+
+
+def gather(chapter: str, notebook: NotebookNode) -> list[Entry]:
+    return [
+        Entry(chapter=chapter, **output.metadata[METADATA_KEY])
+        for cell in notebook.cells
+        for output in cell.get("outputs", [])
+        if METADATA_KEY in output.get("metadata", {})
+    ]
+
+
+def problems(entries: list[Entry], index: EquationIndex) -> list[str]:
+    """Everything that should stop a build: failures, repeats and gaps in coverage."""
+    found = [
+        f"{entry.chapter}: claim {entry.id} fails "
+        f"({describe_margin(entry.measured, entry.tolerance)}): {entry.statement}"
+        for entry in entries
+        if entry.status == "fails"
+    ]
+    uses = Counter(entry.id for entry in entries)
+    found += [
+        f"claim {name} is made {count} times" for name, count in uses.items() if count > 1
+    ]
+    numbered = set(range(1, index.count + 1))
+    claimed = {number for entry in entries for number in entry.equations}
+    if uncovered := numbered - claimed - set(index.definitions):
+        found.append(f"no claim covers these equations: {sorted(uncovered)}")
+    if unknown := claimed - numbered:
+        found.append(f"claims cite equations that the paper lacks: {sorted(unknown)}")
+    return found
+
+
+def write(entries: Iterable[Entry], path: Path) -> None:
+    records = [
+        {"id": entry.id, "chapter": entry.chapter} | asdict(entry) for entry in entries
+    ]
+    text = json.dumps(records, indent=1, ensure_ascii=False, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8")
+
+
+def read(path: Path) -> list[Entry]:
+    return [Entry(**record) for record in json.loads(path.read_bytes())]

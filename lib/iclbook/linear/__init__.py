@@ -1,0 +1,19 @@
+"""Linear in-context learning: the d → ∞ theory and the finite problem.
+
+Equation numbers are those of "Landau theory of quenched criticality in linear
+in-context learning", arXiv:2608.28059.
+"""
+
+from iclbook.linear.experiment import Simulation, simulate
+from iclbook.linear.theory.cavity import Asymptotics, asymptotics
+from iclbook.linear.theory.landau import landau_potential
+from iclbook.linear.theory.marchenko_pastur import resolvent
+
+__all__ = [
+    "Asymptotics",
+    "Simulation",
+    "asymptotics",
+    "landau_potential",
+    "resolvent",
+    "simulate",
+]

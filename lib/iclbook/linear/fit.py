@@ -1,0 +1,58 @@
+"""Eq. 86: the order parameter read off trained learning vectors, without Eq. 53."""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq
+
+from iclbook.linear.arguments import Array
+from iclbook.linear.simulation import pool_matrices
+
+_SCAN = np.concatenate([[0.0], np.logspace(-10, 8, 73)])
+
+
+def project(learned: Array, tasks: Array, gamma: float, sigma: float) -> Array:
+    """All that Eq. 86 needs to know of a stack of P from one pool.
+
+    In the eigenbasis of E, Eq. 52 is a sum of orthogonal terms s_j/(e_j + ξ). The result
+    has shape (..., 3, d + 1), and holds e_j, |s_j|² and the overlap of P with s_j.
+    """
+    source, second_moment = pool_matrices(tasks, gamma, sigma)
+    eigenvalues, modes = np.linalg.eigh(second_moment)
+    # At γ = 0 a mode that no task reaches has s_j = 0 and e_j = 0: leave it out.
+    reached = eigenvalues > len(eigenvalues) * np.finfo(float).eps * eigenvalues[-1]
+    terms = source @ modes * reached
+    overlaps = np.sum((learned @ modes) * terms, axis=-2)
+    parts = np.where(reached, eigenvalues, 1), np.sum(terms**2, axis=0), overlaps
+    return np.stack(np.broadcast_arrays(*parts), axis=-2)
+
+
+def fit_order_parameter(projections: Array) -> tuple[float, float]:
+    """The ξ ≥ 0 of Eq. 86 and its standard error, from independent rows of `project`.
+
+    The standard error is the sandwich estimate: the scatter of the rows' own slopes over
+    the curvature of the total. If the best fit is P = 0, both are inf.
+    """
+    eigenvalues, powers, overlaps = np.moveaxis(projections, 1, 0)
+
+    def misfit(xi: float) -> float:
+        gain = 1 / (eigenvalues + xi)
+        return float(np.sum(gain * (powers * gain - 2 * overlaps)))
+
+    def slopes(xi: float) -> Array:
+        gain = 1 / (eigenvalues + xi)
+        return np.asarray(np.sum(gain**2 * (overlaps - powers * gain), axis=1))
+
+    # Noisy data can give the misfit several minima, so find them all.
+    rising = np.array([slopes(xi).sum() >= 0 for xi in _SCAN])
+    minima = [
+        brentq(lambda xi: slopes(xi).sum(), _SCAN[i], _SCAN[i + 1], xtol=1e-16)
+        for i in np.flatnonzero(~rising[:-1] & rising[1:])
+    ]
+    best = min([0.0, *minima, math.inf], key=misfit)
+    if math.isinf(best):
+        return best, math.inf
+    if len(projections) < 2:
+        return best, math.nan
+    curvature = np.sum(powers / (eigenvalues + best) ** 4)
+    return best, float(math.sqrt(len(projections)) * slopes(best).std(ddof=1) / curvature)

@@ -1,0 +1,39 @@
+"""The test error of a given learning vector, averaged over test prompts in closed form."""
+
+import numpy as np
+
+from iclbook.linear.arguments import Array
+
+
+def exact_errors(
+    learned: Array, tasks: Array, length: float, sigma: float
+) -> tuple[Array, Array]:
+    """The IDG and ICL errors (Eqs. 25 and 44) of P, or of each P in a stack.
+
+    Test tasks come from `tasks` (IDG) or from the whole sphere (ICL). Eq. 105 makes the
+    average exact at any d and ℓ, provided that the tasks lie on the sphere.
+    """
+    k, d = tasks.shape
+    label_variance = 1 + sigma**2
+    matrix, offset = learned[..., :d], label_variance * learned[..., d:]
+    isotropic_noise = d * label_variance * _squared_norm(matrix)
+    offset_power = _squared_norm(offset)
+
+    def error(bias: Array, response: Array, overlap: Array | float) -> Array:
+        context_noise = isotropic_noise + response + 4 * overlap + 2 * offset_power
+        return sigma**2 + (bias + context_noise / length) / d
+
+    responses = matrix @ tasks.T
+    idg = error(
+        _squared_norm(tasks.T - responses - offset) / k,
+        _squared_norm(responses) / k,
+        np.sum(offset * responses, axis=(-2, -1)) / k,
+    )
+    icl = error(
+        _squared_norm(np.eye(d) - matrix) + offset_power, _squared_norm(matrix), 0.0
+    )
+    return idg, icl
+
+
+def _squared_norm(matrices: Array) -> Array:
+    return np.asarray(np.sum(matrices**2, axis=(-2, -1)))

@@ -1,0 +1,34 @@
+"""The paper's recipe word for word. It is slow, and the fast path is tested against it."""
+
+import numpy as np
+
+from iclbook.linear.arguments import Array
+from iclbook.linear.simulation.contexts import Contexts
+
+
+def sample_contexts_literally(
+    rng: np.random.Generator, tasks: Array, n: int, length: int, sigma: float
+) -> Contexts:
+    """Draw every token of every context (Eq. 10) and average them (Eq. 12)."""
+    k, d = tasks.shape
+    queries, averages, labels = np.empty((n, d)), np.empty((n, d + 1)), np.empty(n)
+    for mu in range(n):
+        x = rng.standard_normal((length + 1, d)) / np.sqrt(d)
+        y = x @ tasks[mu % k] + sigma * rng.standard_normal(length + 1)
+        averages[mu] = y[:-1] @ np.column_stack([d * x[:-1], y[:-1]]) / length
+        queries[mu], labels[mu] = x[-1], y[-1]
+    return Contexts(queries, averages, labels)
+
+
+def train_literally(contexts: Contexts, ridge: float) -> Array:
+    """Build R and S (Eq. 15) and solve Eq. 16, in the learning subspace if λ = 0."""
+    n, d = contexts.queries.shape
+    features = contexts.features()
+    relaxation = ridge * np.eye(d * (d + 1)) + d / n * features.T @ features
+    source = d / n * features.T @ contexts.labels
+    solution = (
+        np.linalg.solve(relaxation, source)
+        if ridge > 0
+        else np.linalg.lstsq(relaxation, source)[0]
+    )
+    return np.asarray(solution).reshape(d, d + 1)

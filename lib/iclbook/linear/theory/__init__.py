@@ -1,0 +1,1 @@
+"""The asymptotic formulas: d → ∞ at fixed τ, κ and α."""

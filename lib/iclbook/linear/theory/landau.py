@@ -1,0 +1,107 @@
+"""The Landau potential V(ξ) and its minimum, the order parameter."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize.elementwise import find_root
+
+from iclbook.linear import arguments
+from iclbook.linear.arguments import Array
+from iclbook.linear.theory.marchenko_pastur import SpectralAverages
+
+_QUADRATURE_NODES = 32
+
+
+def landau_potential(
+    xi: ArrayLike,
+    *,
+    tau: ArrayLike,
+    kappa: ArrayLike,
+    alpha: ArrayLike | None = None,
+    gamma: ArrayLike | None = None,
+    sigma: ArrayLike = 0.0,
+    ridge: ArrayLike = 0.0,
+) -> Array:
+    """V(ξ) of Eq. 59 for ξ ≥ 0. The other arguments are those of `asymptotics`."""
+    sigma = arguments.non_negative("sigma", sigma)
+    xi, tau, kappa, gamma, _, ridge = arguments.broadcast(
+        xi=arguments.non_negative("xi", xi),
+        tau=arguments.positive("tau", tau),
+        kappa=arguments.positive("kappa", kappa),
+        gamma=arguments.inverse_context_length(alpha, gamma, sigma),
+        sigma=sigma,
+        ridge=arguments.non_negative("ridge", ridge),
+    )
+    # The closed form cancels when ξ ≪ γ. Integrating over u = ξx⁴ instead crowds the
+    # nodes near u = 0, the only place where the integrand has structure.
+    nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
+    reach = np.where(xi > 0, xi, 1.0)
+    integral = np.zeros(xi.shape)
+    for x, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
+        gain, loss = _stiffness(reach * x**4, tau, kappa, gamma)
+        integral += 4 * weight * x**7 * (gain - loss)
+    return xi**2 * integral - tau * ridge * xi
+
+
+def order_parameter(tau: Array, kappa: Array, gamma: Array, ridge: Array) -> Array:
+    """The root ξ ≥ 0 of Eq. 53 at which V is least, for flat arrays of one length."""
+    xi = _ridgeless_order_parameter(tau, kappa, gamma)
+    on = ridge > 0
+    if on.any():
+        xi[on] = _solve_in_field(xi[on], tau[on], kappa[on], gamma[on], ridge[on])
+    return xi
+
+
+def _ridgeless_order_parameter(tau: Array, kappa: Array, gamma: Array) -> Array:
+    """At λ = 0, Eqs. 48 and 53 reduce to a quadratic in ξ."""
+    offset = gamma + (kappa - tau) / kappa
+    total = np.hypot(offset, 2 * np.sqrt(tau * gamma / kappa)) + np.abs(offset)
+    small_root = np.divide(
+        2 * gamma, kappa * total, out=np.zeros_like(total), where=total > 0
+    )
+    return np.maximum(1 - tau, 0) * np.where(offset > 0, total / (2 * tau), small_root)
+
+
+def _solve_in_field(
+    ridgeless: Array, tau: Array, kappa: Array, gamma: Array, ridge: Array
+) -> Array:
+    # ξ exceeds λ and its own ridgeless value. Jensen's I ≥ 1/(1 + z) bounds it above.
+    lower = np.maximum(ridge, ridgeless) / 2
+    upper = 2 * (ridge + (1 + gamma) / tau)
+    found = find_root(
+        _imbalance,
+        (np.log(lower), np.log(upper)),
+        args=(tau, kappa, gamma, ridge),
+        tolerances={"xatol": 1e-14},
+    )
+    if not np.all(found.success):
+        i = np.argmin(found.success)
+        raise ValueError(
+            "Eq. 53 leaves the range of double precision at "
+            f"tau={tau[i]:g}, kappa={kappa[i]:g}, gamma={gamma[i]:g}, ridge={ridge[i]:g}"
+        )
+    return np.asarray(np.exp(found.x))
+
+
+def _imbalance(
+    log_xi: Array, tau: Array, kappa: Array, gamma: Array, ridge: Array
+) -> Array:
+    """Eq. 53 as the log of a ratio, which is nearly piecewise linear in log ξ."""
+    xi = np.exp(log_xi)
+    gain, loss = _stiffness(xi, tau, kappa, gamma)
+    return np.log(gain) - np.log(loss + tau * (ridge / xi))
+
+
+def _stiffness(xi: Array, tau: Array, kappa: Array, gamma: Array) -> tuple[Array, Array]:
+    """τ − 1 + ξI(γ + ξ), as the difference of two non-negative parts.
+
+    It can be measured from τ = 1, from τ = κ or from τ = 0. The three are equal in
+    exact arithmetic, and the one with the smallest terms loses the fewest digits.
+    """
+    spectrum = SpectralAverages(gamma + xi, kappa)
+    flat, blurred = xi * spectrum.resolvent, gamma * spectrum.resolvent
+    from_kappa = spectrum.shortfall < spectrum.learned
+    from_one = flat <= blurred + np.minimum(spectrum.shortfall, spectrum.learned)
+    distance = tau - np.where(from_one, 1, kappa * from_kappa)
+    gain = np.where(from_one, flat, spectrum.shortfall * from_kappa)
+    loss = np.where(from_one, 0, blurred + spectrum.learned * ~from_kappa)
+    return gain + np.maximum(distance, 0), loss + np.maximum(-distance, 0)

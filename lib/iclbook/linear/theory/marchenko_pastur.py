@@ -1,0 +1,69 @@
+"""Averages ⟨·⟩ over the Marchenko–Pastur law of the task covariance's eigenvalue s.
+
+As printed, Eqs. 48 and 142 subtract nearly equal numbers when z is small or large.
+Here each average is a ratio of sums of positive terms, so it keeps its digits.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from iclbook.linear import arguments
+from iclbook.linear.arguments import Array
+
+
+class SpectralAverages:
+    """The averages that the theory needs, at a shift z > 0."""
+
+    def __init__(self, z: Array, kappa: Array) -> None:
+        self.z, self.kappa = z, kappa
+        self._surplus = (kappa - 1) / kappa  # 1 − 1/κ, exact near κ = 1
+        self._root = np.hypot(z + self._surplus, 2 * np.sqrt(z / kappa))
+
+    @cached_property
+    def resolvent(self) -> Array:
+        """I = ⟨1/(s + z)⟩, Eq. 48."""
+        offset = self.z + self._surplus
+        total = self._root + np.abs(offset)
+        return np.where(offset >= 0, 2 / total, self.kappa * total / (2 * self.z))
+
+    @cached_property
+    def learned(self) -> Array:
+        """⟨s/(s + z)⟩ = 1 − zI, Eq. 142."""
+        return 2 / (self.z + 1 + 1 / self.kappa + self._root)
+
+    @cached_property
+    def shortfall(self) -> Array:
+        """κ − ⟨s/(s + z)⟩, which for κ < 1 vanishes with z."""
+        offset = self.z - self._surplus
+        total = self._root + np.abs(offset)
+        return self.kappa * np.where(offset >= 0, 2 * self.z / total, total / 2)
+
+    @cached_property
+    def learned_slope(self) -> Array:
+        """⟨s/(s + z)²⟩ = I + zI′."""
+        return self.learned / self._root
+
+    @cached_property
+    def learned_squared(self) -> Array:
+        """⟨s²/(s + z)²⟩ = 1 − 2zI − z²I′, Eq. 142."""
+        gap = (2 * self.z * (1 + 1 / self.kappa) + self._surplus**2) / (
+            self._root + self.z
+        )
+        return self.learned_slope * gap
+
+    @cached_property
+    def missed_squared(self) -> Array:
+        """⟨z²/(s + z)²⟩ = −z²I′, from Eq. 145."""
+        missed = self.z * self.resolvent
+        return missed * ((self.z + missed / self.kappa) / self._root)
+
+
+def resolvent(z: ArrayLike, kappa: ArrayLike) -> Array:
+    """I_κ(z) of Eq. 48 for z ≥ 0. At z = 0 it is κ/(κ − 1), or inf if κ ≤ 1 (Eq. 74)."""
+    z, kappa = arguments.broadcast(
+        z=arguments.non_negative("z", z), kappa=arguments.positive("kappa", kappa)
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return SpectralAverages(z, kappa).resolvent[()]
