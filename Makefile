@@ -14,10 +14,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check lib tests
 	@# ruff does not lint the cells of a Markdown notebook, so hand it each as .ipynb.
-	@for chapter in chapters/*/*.md; do \
-	  notebook=$$($(BIN)/jupytext --quiet --to ipynb --output - $$chapter) && \
-	  printf '%s' "$$notebook" | $(BIN)/ruff check --quiet --stdin-filename $$chapter.ipynb - \
-	  || exit 1; \
+	@set -e; for chapter in chapters/*/*.md; do \
+	  notebook=$$($(BIN)/jupytext --quiet --to ipynb --output - $$chapter); \
+	  echo "ruff $$chapter"; \
+	  for command in check 'format --diff'; do \
+	    printf '%s' "$$notebook" | $(BIN)/ruff $$command --quiet --stdin-filename $$chapter.ipynb -; \
+	  done; \
 	done
 	$(BIN)/mypy
 	$(BIN)/lint-imports

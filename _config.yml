@@ -26,7 +26,6 @@ sphinx:
   config:
     nb_execution_raise_on_error: true
     nb_output_stderr: error
-    nb_render_markdown_format: myst
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     # Equations carry the paper's numbers, not the chapter's.

@@ -49,7 +49,11 @@ def typeset(
             site,
             noconfig=True,
             path_config=str(source / "_config.yml"),
-            confoverrides={"external_toc_path": str(source / "_toc.yml"), **overrides},
+            confoverrides={
+                "external_toc_path": str(source / "_toc.yml"),
+                "latex_individualpages": False,  # Jupyter Book demands a value
+                **overrides,
+            },
             quiet=True,
             warningiserror=True,
             keep_going=True,

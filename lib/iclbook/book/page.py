@@ -3,8 +3,10 @@
 from typing import Any, SupportsFloat
 
 import sympy as sp
-from IPython.display import Markdown, Math, display
+from IPython.display import HTML, Math, display
 from myst_nb import glue
+
+from iclbook.claims.verdict import typeset_maths
 
 
 def quote(**numbers: SupportsFloat) -> None:
@@ -21,10 +23,17 @@ def show(*sides: Any) -> None:
 def table(header: list[str], rows: list[list[Any]]) -> None:
     """Show rows of text, sympy expressions and numbers (to four digits)."""
 
-    def cell(value: Any) -> str:
-        if isinstance(value, sp.Basic):
-            return f"${sp.latex(value)}$"
-        return f"{value:.4g}" if isinstance(value, float) else str(value)
+    def line(tag: str, values: list[Any]) -> str:
+        cells = (f"<{tag}>{typeset_maths(_as_text(value))}</{tag}>" for value in values)
+        return f"<tr>{''.join(cells)}</tr>"
 
-    lines = [header, ["---"] * len(header), *rows]
-    display(Markdown("\n".join(f"| {' | '.join(map(cell, line))} |" for line in lines)))
+    head, body = line("th", header), "".join(line("td", row) for row in rows)
+    display(
+        HTML(f'<table class="results"><thead>{head}</thead><tbody>{body}</tbody></table>')
+    )
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, sp.Basic):
+        return rf"$\displaystyle {sp.latex(value)}$"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -65,16 +65,19 @@ def consistent(
     return _tightest("simulation", gap, np.add(allowance, np.multiply(multiple, se)))
 
 
-def vanishes_with_size(at_d: ArrayLike, at_2d: ArrayLike, *, first_order: float) -> Check:
-    """Gaps measured in independent runs (axis 0) at sizes d and 2d extrapolate to zero.
+def vanishes_with_size(at_d: ArrayLike, at_2d: ArrayLike, *, d: int) -> Check:
+    """Relative gaps from independent runs (axis 0) at sizes d and 2d extrapolate to zero.
 
-    Twice the second less the first cancels a term in 1/d. `first_order` is the size of
-    that term at d, and the product of its values at d and 2d allows for the next one.
+    Twice the second less the first cancels a term c/d. The next term is allowed for as
+    (c/d)(c/2d), with c measured from the two sizes, and at least the 2 of var|x|² = 2/d.
     """
-    limit = 2 * np.asarray(at_2d) - np.asarray(at_d)
+    small, large = np.asarray(at_d), np.asarray(at_2d)
+    limit = 2 * large - small
     se = limit.std(axis=0, ddof=1) / math.sqrt(len(limit))
-    allowance = first_order**2 / 2
-    return consistent(limit.mean(axis=0), 0, se, samples=len(limit), allowance=allowance)
+    first_order = np.maximum(2 * np.abs(np.mean(small - large, axis=0)), 2 / d)
+    return consistent(
+        limit.mean(axis=0), 0, se, samples=len(limit), allowance=first_order**2 / 2
+    )
 
 
 def at_most(

@@ -120,18 +120,19 @@ def _as_html(verdict: Verdict) -> str:
         facts.insert(0, f"Eq{plural}. {', '.join(map(str, verdict.equations))}")
     if verdict.origin == "ours":
         facts.insert(0, "ours")
-    body = f"<p>{_typeset(verdict.statement)}</p>"
+    body = f"<p>{typeset_maths(verdict.statement)}</p>"
     if verdict.printed:
         margin = describe_margin(verdict.printed_measured, verdict.printed_tolerance)
-        body += f"<p><em>What fails</em> ({margin}): {_typeset(verdict.printed)}</p>"
+        body += f"<p><em>What fails</em> ({margin}): {typeset_maths(verdict.printed)}</p>"
     return (
         f'<div class="claim claim-{verdict.status}" id="{anchor(verdict.id)}">'
         f'<p class="claim-head"><strong>{MARKS[verdict.status]}</strong> '
-        f"<span>{_typeset(' · '.join(facts))}</span></p>{body}</div>"
+        f"<span>{typeset_maths(' · '.join(facts))}</span></p>{body}</div>"
     )
 
 
-def _typeset(text: str) -> str:
+def typeset_maths(text: str) -> str:
+    """Text as HTML, with what lies between dollars marked for MathJax."""
     return re.sub(r"\$(.+?)\$", r'<span class="math">\\(\1\\)</span>', html.escape(text))
 
 

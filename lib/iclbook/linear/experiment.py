@@ -167,4 +167,4 @@ def _refuse_if_too_large(
 def _standard_error(samples: Array) -> Array:
     if len(samples) < 2:
         return np.full(samples.shape[1:], np.nan)
-    return np.asarray(samples.std(axis=0, ddof=1) / math.sqrt(len(samples)))
+    return samples.std(axis=0, ddof=1) / math.sqrt(len(samples))

@@ -41,7 +41,7 @@ def fit_order_parameter(projections: Array) -> tuple[float, float]:
 
     def slopes(xi: float) -> Array:
         gain = 1 / (eigenvalues + xi)
-        return np.asarray(np.sum(gain**2 * (overlaps - powers * gain), axis=1))
+        return np.sum(gain**2 * (overlaps - powers * gain), axis=1)
 
     # Noisy data can give the misfit several minima, so find them all.
     rising = np.array([slopes(xi).sum() >= 0 for xi in _SCAN])
@@ -54,5 +54,8 @@ def fit_order_parameter(projections: Array) -> tuple[float, float]:
         return best, math.inf
     if len(projections) < 2:
         return best, math.nan
-    curvature = np.sum(powers / (eigenvalues + best) ** 4)
+    # At the wall ξ = 0 the misfit need not be convex, so its expected curvature stands in.
+    gain = 1 / (eigenvalues + best)
+    residuals = powers * gain - overlaps if best > 0 else 0
+    curvature = np.sum(gain**3 * (powers * gain + 2 * residuals))
     return best, float(math.sqrt(len(projections)) * slopes(best).std(ddof=1) / curvature)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import cast
+from typing import cast, get_args
 
 from docutils import nodes
 from sphinx.application import Sphinx
@@ -13,6 +13,7 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util.docutils import SphinxDirective
 
 from iclbook.claims import ledger
+from iclbook.claims.checks import Evidence
 from iclbook.claims.ledger import Entry, EquationIndex
 from iclbook.claims.verdict import MARKS, anchor, describe_margin
 
@@ -58,7 +59,7 @@ def _equations(entry: Entry) -> str:
 
 
 def _tally(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
-    kinds = ("symbolic", "numeric", "simulation")
+    kinds = get_args(Evidence)
     counts = Counter((entry.status, entry.evidence) for entry in entries)
     yield f"| Verdict | {' | '.join(kinds)} | all |"
     yield "|---|--:|--:|--:|--:|"

@@ -36,4 +36,4 @@ def exact_errors(
 
 
 def _squared_norm(matrices: Array) -> Array:
-    return np.asarray(np.sum(matrices**2, axis=(-2, -1)))
+    return np.sum(matrices**2, axis=(-2, -1))

@@ -31,4 +31,4 @@ def train_literally(contexts: Contexts, ridge: float) -> Array:
         if ridge > 0
         else np.linalg.lstsq(relaxation, source)[0]
     )
-    return np.asarray(solution).reshape(d, d + 1)
+    return solution.reshape(d, d + 1)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import linalg
 from scipy.linalg import lapack, solve_triangular
 
 from iclbook.linear.arguments import Array
@@ -97,36 +98,32 @@ def through_svd(contexts: Contexts, ridge: float) -> Array:
     left, values, right = np.linalg.svd(features, full_matrices=False)
     kept = is_resolved(values, features.shape)
     gain = values[kept] / (values[kept] ** 2 + n * ridge / d)
-    return np.asarray((gain * (contexts.labels @ left)[kept]) @ right[kept]).reshape(
-        d, -1
-    )
+    return ((gain * (contexts.labels @ left)[kept]) @ right[kept]).reshape(d, -1)
 
 
 def is_resolved(singular_values: Array, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     """Which singular values stand above rounding, by the rule of numpy's matrix_rank."""
-    return np.asarray(
-        singular_values > singular_values[0] * max(shape) * np.finfo(float).eps
-    )
+    return singular_values > singular_values[0] * max(shape) * np.finfo(float).eps
 
 
 def _cholesky(symmetric: Array, shift: Array | float) -> Array | None:
     """Overwrite `symmetric` with the factor of symmetric + shift; None if ill-conditioned."""
     symmetric[np.diag_indices_from(symmetric)] += shift
-    norm = lapack.dlange("1", symmetric.T)
+    norm = linalg.norm(symmetric.T, 1, check_finite=False)
     factor, failed = lapack.dpotrf(symmetric.T, lower=1, clean=0, overwrite_a=1)
     if failed:
         return None
     if norm < MAX_CONDITION * np.min(shift):
-        return np.asarray(factor)
+        return factor
     inverse_condition, _ = lapack.dpocon(factor, norm, uplo="L")
-    return np.asarray(factor) if inverse_condition * MAX_CONDITION > 1 else None
+    return factor if inverse_condition * MAX_CONDITION > 1 else None
 
 
 def _conjugate_gradients(apply: Callable[[Array], Array], right: Array) -> Array | None:
     """Solve one system a column, all at once (scipy's takes a single column)."""
 
     def dot(a: Array, b: Array) -> Array:
-        return np.asarray(np.einsum("ij,ij->j", a, b))
+        return np.einsum("ij,ij->j", a, b)
 
     solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
     size = dot(right, right)

@@ -12,9 +12,7 @@ def draw_tasks(rng: np.random.Generator, k: int, d: int) -> Array:
     """The pool of Eq. 11: k rows, uniform on the sphere of radius √d."""
     shape = arguments.whole("k", k, minimum=1), arguments.whole("d", d, minimum=1)
     directions = rng.standard_normal(shape)
-    return np.asarray(
-        directions * np.sqrt(d / np.sum(directions**2, axis=1, keepdims=True))
-    )
+    return directions * np.sqrt(d / np.sum(directions**2, axis=1, keepdims=True))
 
 
 def pool_matrices(

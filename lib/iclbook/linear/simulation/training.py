@@ -16,7 +16,7 @@ GRAM_REACH = 1.25
 
 def train(contexts: Contexts, ridge: float) -> Array:
     """P of Eq. 16, as a d × (d + 1) matrix. At ridge = 0, the one of least norm."""
-    return np.asarray(train_nested(contexts, ridge, [len(contexts)])[0])
+    return train_nested(contexts, ridge, [len(contexts)])[0]
 
 
 def train_nested(
@@ -48,9 +48,9 @@ def train_nested(
         *solvers.through_gram_matrix(reduced, ridge, ascending[:split]),
         *solvers.through_relaxation_matrix(reduced, ridge, ascending[split:]),
     ]
-    return np.asarray((np.stack(learned) @ basis)[order])
+    return (np.stack(learned) @ basis)[order]
 
 
 def _row_space(matrix: Array) -> Array:
     _, singular_values, directions = np.linalg.svd(matrix, full_matrices=False)
-    return np.asarray(directions[solvers.is_resolved(singular_values, matrix.shape)])
+    return directions[solvers.is_resolved(singular_values, matrix.shape)]

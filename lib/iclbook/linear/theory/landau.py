@@ -79,7 +79,7 @@ def _solve_in_field(
             "Eq. 53 leaves the range of double precision at "
             f"tau={tau[i]:g}, kappa={kappa[i]:g}, gamma={gamma[i]:g}, ridge={ridge[i]:g}"
         )
-    return np.asarray(np.exp(found.x))
+    return np.exp(found.x)
 
 
 def _imbalance(

@@ -1,0 +1,56 @@
+"""What every chapter must have, checked on its source."""
+
+import ast
+import re
+
+import pytest
+
+from iclbook.book.chapters import BOOK_ROOT, read_chapters
+
+CHAPTERS = read_chapters(BOOK_ROOT)
+each_chapter = pytest.mark.parametrize("notebook", CHAPTERS.values(), ids=CHAPTERS)
+
+
+def text(notebook, kind):
+    return "\n".join(cell.source for cell in notebook.cells if cell.cell_type == kind)
+
+
+def test_every_chapter_file_is_in_the_book():
+    folder = BOOK_ROOT / "chapters"
+    files = {
+        path.relative_to(folder).with_suffix("").as_posix()
+        for path in folder.rglob("*.md")
+    }
+    assert files == set(CHAPTERS)
+
+
+@each_chapter
+def test_the_first_cell_holds_one_explained_literal_a_line(notebook):
+    first, *rest = (cell for cell in notebook.cells if cell.cell_type == "code")
+    assert first.metadata["tags"] == ["parameters"]
+    assert not any("parameters" in cell.metadata.get("tags", []) for cell in rest)
+    for line in first.source.splitlines():
+        # A second equals sign would hide the parameter from papermill.
+        match = re.fullmatch(r"\w+ = ([^=#]+)  # [^=]+", line)
+        assert match, line
+        ast.literal_eval(match[1])
+
+
+@each_chapter
+def test_two_to_four_exercises_are_solved_and_one_in_code(notebook):
+    prose = text(notebook, "markdown")
+    labels = re.findall(r"```\{exercise\}.*\n:label: (\S+)", prose)
+    assert 2 <= len(labels) <= 4
+    assert labels == re.findall(r"\{solution-start\} (\S+)", prose)
+    start = next(
+        i for i, cell in enumerate(notebook.cells) if "{solution-start}" in cell.source
+    )
+    assert any(cell.cell_type == "code" for cell in notebook.cells[start:])
+
+
+@each_chapter
+def test_every_figure_is_shown_with_alt_text_and_a_caption(notebook):
+    made = re.findall(r'figures\.publish\("([^"]+)"', text(notebook, "code"))
+    pattern = r'\{glue:figure\} (\S+)\n:name: .+\n:alt: ".{40,}"\n\n[^`]'
+    assert made
+    assert sorted(made) == sorted(re.findall(pattern, text(notebook, "markdown")))

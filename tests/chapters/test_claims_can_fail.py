@@ -1,0 +1,88 @@
+"""Break one thing, and exactly the claims that rest on it must turn to `fails`."""
+
+import pytest
+
+SMALL_MAP = {"d": 20, "kappa_steps": 1, "tau_max": 0.8, "tau_steps": 4, "pools": 64}
+
+# Contexts whose blur is that of a third as many examples.
+BLURRED_SAMPLER = """
+from iclbook.linear import simulation
+honest = simulation.sample_contexts
+simulation.sample_contexts = lambda r, w, n, ell, s: honest(r, w, n, ell / 3, s)
+"""
+
+# The right mean and covariance, but Gaussian: what a central limit theorem would give.
+GAUSSIAN_SAMPLER = """
+import numpy as np
+from iclbook.linear import simulation
+honest = simulation.sample_contexts
+def gaussian(rng, tasks, n, length, sigma):
+    true = honest(rng, tasks, n, length, sigma)
+    v = rng.multivariate_normal(true.averages.mean(axis=0), np.cov(true.averages.T), n)
+    return simulation.Contexts(true.queries, v, true.labels)
+simulation.sample_contexts = gaussian
+"""
+
+# The library's order parameter, raised to a slightly wrong power.
+WRONG_EXPONENT = """
+from iclbook.linear.theory import cavity
+honest = cavity.order_parameter
+cavity.order_parameter = lambda *arguments: honest(*arguments) ** 1.02
+"""
+
+CASES = {
+    "cubic coefficient": (
+        "landau_theory",
+        {"edit": ("force = t * xi + xi**2", "force = t * xi + 2 * xi**2")},
+        {"cubic-coefficient", "equation-of-state", "fluctuation-response"},
+    ),
+    "library exponent": ("summary", {"sabotage": WRONG_EXPONENT}, {"two-classes"}),
+    "nonanalytic exponent": (
+        "crossover",
+        {"edit": ("xi**2 * marginal.subs(z, xi)", "xi**3")},
+        {"nonanalytic-potential", "nonanalytic-exponents"},
+    ),
+    "printed coefficient": (
+        "quenching",
+        {
+            "parameters": {"d": 8, "pools": 8},
+            "edit": ("tau - 1 + 2 * xi * I", "tau - 1 + 3 * xi * I"),
+        },
+        {"cavity-algebra", "idg-is-tau-ce"},
+    ),
+    "corrected coefficient": (
+        "appendix_e",
+        {"edit": ("c / q * g", "3 * c / q * g")},
+        {"mean-task-effect"},
+    ),
+    "sampler, against the errors": (
+        "quenching",
+        {"sabotage": BLURRED_SAMPLER},
+        {"quenched-mean", "quenched-parts", "quenched-errors"},
+    ),
+    "sampler, against the maps": (
+        "numerical_tests",
+        {"parameters": SMALL_MAP, "sabotage": BLURRED_SAMPLER},
+        {"fit-matches-theory"},
+    ),
+    "sampler, against flat directions": (
+        "landau_theory",
+        {"sabotage": BLURRED_SAMPLER},
+        {"flat-fraction"},
+    ),
+    "sampler, beyond two moments": (
+        "appendix_b",
+        {"sabotage": GAUSSIAN_SAMPLER},
+        {"exact-sampler"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("chapter", "fault", "dependent"), CASES.values(), ids=CASES)
+def test_a_fault_fails_the_claims_that_depend_on_it(statuses, chapter, fault, dependent):
+    verdicts = statuses(chapter, **fault)
+    assert {name for name, status in verdicts.items() if status == "fails"} == dependent
+
+
+def test_the_small_map_passes_without_the_fault(statuses):
+    assert set(statuses("numerical_tests", SMALL_MAP).values()) == {"holds", "corrected"}

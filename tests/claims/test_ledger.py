@@ -1,0 +1,87 @@
+import json
+
+import nbformat
+import numpy as np
+import pytest
+
+from iclbook.claims import claim, close, consistent, identical, ledger, verdict
+
+PASS, FAIL = close(1, 1), close(1, 2)
+
+
+@pytest.fixture
+def notebook(monkeypatch):
+    """A notebook whose one cell receives what `claim` displays."""
+    cell = nbformat.v4.new_code_cell()
+
+    def display(data, metadata, raw):
+        cell.outputs.append(
+            nbformat.v4.new_output("display_data", data, metadata=metadata)
+        )
+
+    monkeypatch.setattr(verdict, "display", display)
+    return {"cells": [cell]}
+
+
+def entries(notebook):
+    return ledger.gather("part/chapter", nbformat.from_dict(notebook))
+
+
+@pytest.mark.parametrize(
+    ("checks", "options", "status"),
+    [
+        ([PASS], {}, "holds"),
+        ([PASS, FAIL], {}, "fails"),
+        ([PASS], {"printed": ("old", FAIL)}, "corrected"),
+        ([PASS], {"printed": ("old", PASS)}, "holds"),
+        ([FAIL], {"printed": ("old", FAIL)}, "fails"),
+        ([FAIL], {"requires": {"this": True, "that": np.False_}}, "out_of_range"),
+        ([FAIL], {"requires": {"this": True}}, "fails"),
+    ],
+)
+def test_status(notebook, checks, options, status):
+    claim("a.b", "statement", *checks, **options)
+    assert [entry.status for entry in entries(notebook)] == [status]
+
+
+def test_evidence_is_the_weakest_kind_but_a_failure_is_always_the_one_shown(notebook):
+    sampled = consistent(0.1, 0, 1, samples=9)
+    claim("a.b", "statement", identical(1, 1), sampled)
+    claim("a.c", "statement", identical(1, 2), sampled)
+    shown = [(entry.evidence, entry.measured) for entry in entries(notebook)]
+    assert shown == [("simulation", 0.1), ("simulation", 1.0)]
+
+
+def test_a_statement_stays_text(notebook):
+    claim("a.b", "<script> and $x<1$", PASS)
+    page = notebook["cells"][0].outputs[0].data["text/html"]
+    assert '&lt;script&gt; and <span class="math">\\(x&lt;1\\)</span>' in page
+
+
+def test_a_claim_needs_a_check_and_a_plain_id():
+    with pytest.raises(ValueError, match="at least one check"):
+        claim("a.b", "statement")
+    with pytest.raises(ValueError, match="id must look like"):
+        claim('a."b', "statement", PASS)
+
+
+def test_the_ledger_is_strict_json_and_reads_back(notebook, tmp_path):
+    claim("a.b", "ξ", close(np.nan, 1), equations=[2, 1])
+    ledger.write(entries(notebook), tmp_path / "claims.json")
+    (record,) = json.loads((tmp_path / "claims.json").read_bytes())
+    assert record.items() >= {"chapter": "part/chapter", "measured": None}.items()
+    assert record["equations"] == [1, 2]
+    assert ledger.read(tmp_path / "claims.json") == entries(notebook)
+
+
+def test_problems_names_failures_repeats_and_gaps(notebook):
+    claim("a.b", "fine", PASS, equations=[1])
+    assert not ledger.problems(
+        entries(notebook), ledger.EquationIndex(2, {2: "a symbol"})
+    )
+    claim("a.b", "broken", FAIL, equations=[9])
+    found = "\n".join(
+        ledger.problems(entries(notebook), ledger.EquationIndex(3, {2: "x"}))
+    )
+    for part in ("a.b fails", "made 2 times", "these equations: [3]", "lacks: [9]"):
+        assert part in found
