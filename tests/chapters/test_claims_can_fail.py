@@ -63,12 +63,12 @@ CASES = {
     "sampler, against the maps": (
         "numerical_tests",
         {"parameters": SMALL_MAP, "sabotage": BLURRED_SAMPLER},
-        {"fit-matches-theory"},
+        {"fit-matches-theory", "exponent-map"},
     ),
     "sampler, against flat directions": (
         "landau_theory",
         {"sabotage": BLURRED_SAMPLER},
-        {"flat-fraction"},
+        {"flat-fraction", "deterministic-equivalent"},
     ),
     "sampler, beyond two moments": (
         "appendix_b",
