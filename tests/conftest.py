@@ -6,6 +6,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def reader_store(tmp_path, monkeypatch):
+    """No test touches the real one."""
+    monkeypatch.setenv("ICLBOOK_STORE", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
 @pytest.fixture(autouse=True, scope="session")
 def one_blas_thread():
     """Tests run side by side, one to a core."""

@@ -1,37 +1,179 @@
-"""The `iclbook` command."""
+"""The `iclbook` command. Each subcommand imports what it needs, since Sphinx is slow to."""
 
-import os
+import logging
 from pathlib import Path
+from typing import Any
 
 import click
+from tabulate import tabulate
 
-from iclbook.book import chapters
+from iclbook import locations
+from iclbook.book.chapters import BookError
+from iclbook.runs import StoreError
+from iclbook.runs.executors import usable_cores
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_LIMIT = click.FloatRange(min=0, min_open=True)
+
+_jobs = click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    default=usable_cores,
+    help="Local processes to use.  [default: one a core]",
+)
+_scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Compute heavy runs on this Dask scheduler."
+)
+_store = click.option(
+    "--store",
+    type=_FOLDER,
+    help=f"Folder for your heavy results.  [default: ${locations.STORE_VARIABLE}, "
+    "or iclbook/results in your data folder]",
+)
 
 
-@click.group()
+class _Echo(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(record.getMessage(), err=record.levelno > logging.INFO)
+
+
+class _Commands(click.Group):
+    """Shows the library's log, and a mendable error as its message alone."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        log, handler = logging.getLogger("iclbook"), _Echo()
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when output is piped into head
+        except (BookError, StoreError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        finally:
+            log.removeHandler(handler)
+
+
+@click.group(cls=_Commands)
 @click.version_option(package_name="iclbook")
 def main() -> None:
     """An executable book on the theory of in-context learning."""
 
 
 @main.command()
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for the site.  [default: _build/html in the book's folder]",
-)
-@click.option(
-    "--jobs",
-    type=click.IntRange(min=1),
-    default=min(os.cpu_count() or 1, 8),
-    help="Chapters to execute at a time.  [default: one a core, up to 8]",
-)
+@click.option("--out", type=_FOLDER, help="Folder for the site.  [default: _build/html]")
+@_jobs
 def build(out: Path | None, jobs: int) -> None:
     """Execute the chapters that changed, check every claim and write the site."""
-    from iclbook.book.build import build as build_book  # Sphinx is slow to import
+    from iclbook.book.build import build as build_book
 
-    root = chapters.BOOK_ROOT
-    try:
-        build_book(root, out or root / "_build" / "html", jobs, click.echo)
-    except (chapters.BookError, OSError) as error:
-        raise click.ClickException(str(error)) from error
+    root = locations.BOOK_ROOT
+    build_book(root, out or root / "_build" / "html", jobs, click.echo)
+
+
+@main.command(name="list")
+def list_() -> None:
+    """List the chapters, and the stored results with their cost."""
+    from iclbook.book.chapters import page_titles, read_chapters
+    from iclbook.runs.catalogue import CATALOGUE
+
+    titles = page_titles(locations.BOOK_ROOT)
+    chapters = [
+        [name, titles[Path(name).name]] for name in read_chapters(locations.BOOK_ROOT)
+    ]
+    click.echo(tabulate(chapters, ["chapter", "title"]) + "\n")
+    results = [
+        [name, result.description, result.status()] for name, result in CATALOGUE.items()
+    ]
+    click.echo(tabulate(results, ["stored result", "used for", "cost"]))
+
+
+@main.command()
+@click.argument("chapter")
+def params(chapter: str) -> None:
+    """Show the parameters of CHAPTER, such as landau/crossover."""
+    from iclbook.book.rerun.parameters import declared, find_chapter
+
+    _, notebook = find_chapter(locations.BOOK_ROOT, chapter)
+    rows = [
+        [p.name, str(p.default), p.allowed, p.meaning]
+        for p in declared(notebook).values()
+    ]
+    click.echo(
+        tabulate(rows, ["name", "default", "allowed", "meaning"], disable_numparse=True)
+    )
+
+
+@main.command()
+@click.argument("chapter")
+@click.option(
+    "-p",
+    "--parameter",
+    "pairs",
+    nargs=2,
+    multiple=True,
+    metavar="NAME VALUE",
+    help="Set a parameter. Repeat the name, or give '[1, 2]', to sweep it.",
+)
+@click.option(
+    "-f",
+    "--file",
+    "files",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Read parameters from YAML or JSON. A later file, or -p, overrides it.",
+)
+@click.option(
+    "--out", required=True, type=_FOLDER, help="Folder for the page and notebook."
+)
+@_jobs
+@_scheduler
+@_store
+@click.option(
+    "--max-minutes",
+    type=_LIMIT,
+    default=120,
+    show_default=True,
+    help="Refuse a run estimated to need more time than this on one core.",
+)
+@click.option(
+    "--max-gb",
+    type=_LIMIT,
+    default=8,
+    show_default=True,
+    help="Refuse a run estimated to need more memory than this.",
+)
+def run(
+    chapter: str,
+    pairs: tuple[tuple[str, str], ...],
+    files: tuple[Path, ...],
+    out: Path,
+    **resources: Any,
+) -> None:
+    """Run CHAPTER with new parameters, leaving the book as it is."""
+    from iclbook.book.rerun import typed_values
+    from iclbook.book.rerun.run import Resources
+    from iclbook.book.rerun.run import run as run_chapter
+
+    typed: dict[str, typed_values.Typed] = {}
+    for file in files:
+        typed |= typed_values.from_file(file)
+    typed |= typed_values.from_options(pairs)
+    run_chapter(
+        locations.BOOK_ROOT, chapter, typed, out, Resources(**resources), click.echo
+    )
+
+
+@main.command()
+@click.argument("result")
+@_jobs
+@_scheduler
+@_store
+def reproduce(result: str, jobs: int, scheduler: str | None, store: Path | None) -> None:
+    """Compute a stored RESULT afresh, and compare it with the book's copy."""
+    from iclbook.book.rerun.parameters import unknown
+    from iclbook.runs.catalogue import CATALOGUE
+
+    if result not in CATALOGUE:
+        raise BookError(unknown("stored result", result, list(CATALOGUE)))
+    CATALOGUE[result].reproduce(store or locations.reader_store(), jobs, scheduler)

@@ -7,8 +7,7 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from iclbook import cli
-from iclbook.book import chapters
+from iclbook import cli, locations
 
 CHAPTER = """---
 jupytext: {text_representation: {extension: .md, format_name: myst}}
@@ -30,7 +29,7 @@ from iclbook.claims import claim, close
 with open(LOG, "a") as log:
     print("NAME", file=log)
 quote(answer=6 * 7)
-claim("test.NAME", "One is $1$.", close(1, 1), equations=[NUMBER])
+claim("test.NAME", "One is $|1|$, exactly.", close(1, 1), equations=[NUMBER])
 ```
 """
 
@@ -69,8 +68,8 @@ def book(tmp_path, monkeypatch):
     book.write("_toc.yml", f"format: jb-book\nroot: index\nchapters: {files}")
     book.write("lib/module.py", "")
     for name in ("_config.yml", "references.bib"):
-        shutil.copy(chapters.BOOK_ROOT / name, book.root)
-    monkeypatch.setattr(chapters, "BOOK_ROOT", book.root)
+        shutil.copy(locations.BOOK_ROOT / name, book.root)
+    monkeypatch.setattr(locations, "BOOK_ROOT", book.root)
     return book
 
 
@@ -96,6 +95,7 @@ def test_the_site_has_numbers_links_claims_and_needs_no_network(
     assert 'href="first.html#equation-2">(2)</a>' in second
     assert 'href="chapters/landau/first.html#claim-test-first"' in index
     assert 'id="claim-test-first"' in first
+    assert "\\(|1|\\)</span>, exactly." in index
     assert (site / "_static/tex-svg-full.js").is_file() and "tex-svg-full.js" in first
     assert not re.findall(r'<(?:script|link|img)[^>]*"(?:https?:)?//', first + index)
 

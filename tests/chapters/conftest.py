@@ -1,30 +1,38 @@
 import pytest
 
-from iclbook.book.chapters import BOOK_ROOT, read_chapters
-from iclbook.book.execution import execute
+from iclbook.book.execution import execute, warnings_in
+from iclbook.book.rerun import parameters
+from iclbook.book.rerun.run import with_parameters
+from iclbook.book.rerun.typed_values import from_options
 from iclbook.claims import ledger
+from iclbook.locations import BOOK_ROOT
 
 
 @pytest.fixture
-def statuses():
+def rerun(reader_store):
     """Run a real chapter with new parameters, a sabotaged library or an edited cell."""
 
-    def run(name, parameters=None, *, sabotage="", edit=None):
-        notebook = read_chapters(BOOK_ROOT)[f"landau/{name}"]
+    def run(name, values=None, *, sabotage="", edit=None):
+        _, notebook = parameters.find_chapter(BOOK_ROOT, name)
+        typed = from_options((key, str(value)) for key, value in (values or {}).items())
+        (changes,) = parameters.resolve(parameters.declared(notebook), typed)
+        notebook = with_parameters(notebook, changes)
         if sabotage or edit:  # the solutions' own assertions would stop the run
             end = next(
                 i for i, c in enumerate(notebook.cells) if "## Exercises" in c.source
             )
             del notebook.cells[end:]
         code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-        for key, value in (parameters or {}).items():
-            assert f"\n{key} = " in "\n" + code[0].source
-            code[0].source += f"\n{key} = {value!r}"
         code[0].source += "\n" + sabotage
         if edit:
             (cell,) = [cell for cell in code if edit[0] in cell.source]
             cell.source = cell.source.replace(*edit)
-        entries = ledger.gather(name, execute(notebook))
-        return {entry.id.removeprefix("landau."): entry.status for entry in entries}
+        execute(notebook, reader_store)
+        assert not warnings_in(notebook)
+        verdicts = {
+            entry.id.partition(".")[2]: entry.status
+            for entry in ledger.gather(name, notebook)
+        }
+        return verdicts, notebook
 
     return run

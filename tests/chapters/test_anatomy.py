@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from iclbook.book.chapters import BOOK_ROOT, read_chapters
+from iclbook.book.chapters import BookError, read_chapters
+from iclbook.book.rerun import budget, parameters
+from iclbook.locations import BOOK_RESULTS, BOOK_ROOT
 
 CHAPTERS = read_chapters(BOOK_ROOT)
 each_chapter = pytest.mark.parametrize("notebook", CHAPTERS.values(), ids=CHAPTERS)
@@ -54,3 +56,27 @@ def test_every_figure_is_shown_with_alt_text_and_a_caption(notebook):
     pattern = r'\{glue:figure\} (\S+)\n:name: .+\n:alt: ".{40,}"\n\n[^`]'
     assert made
     assert sorted(made) == sorted(re.findall(pattern, text(notebook, "markdown")))
+
+
+@each_chapter
+def test_every_number_has_a_range_that_holds_its_default(notebook):
+    for parameter in parameters.declared(notebook).values():
+        assert parameter.interval, parameter.name
+        for default in parameter.default if parameter.is_list else [parameter.default]:
+            assert parameter.check(str(default)) == default
+
+
+@each_chapter
+def test_the_plan_admits_the_defaults_and_refuses_a_huge_size(notebook):
+    declared = parameters.declared(notebook)
+
+    def cost(**changes):
+        values = parameters.with_defaults(declared, changes)
+        return budget.estimate(notebook, [values], [BOOK_RESULTS]).cost
+
+    budget.enforce(
+        cost(), max_minutes=1, max_gb=1
+    )  # so a heavy run's defaults are stored
+    for name in declared.keys() & {"d", "pools", "realizations"}:
+        with pytest.raises(BookError, match="past the limit"):
+            budget.enforce(cost(**{name: 100_000 if name == "d" else 10**9}), 120, 8)

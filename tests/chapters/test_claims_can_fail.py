@@ -11,6 +11,13 @@ honest = simulation.sample_contexts
 simulation.sample_contexts = lambda r, w, n, ell, s: honest(r, w, n, ell / 3, s)
 """
 
+# Worker processes would import a library that has not been sabotaged.
+IN_THIS_PROCESS = """
+from concurrent.futures import ThreadPoolExecutor
+from iclbook.runs import executors
+executors.local_processes = lambda jobs: ThreadPoolExecutor(1)
+"""
+
 # The right mean and covariance, but Gaussian: what a central limit theorem would give.
 GAUSSIAN_SAMPLER = """
 import numpy as np
@@ -45,7 +52,7 @@ CASES = {
     "printed coefficient": (
         "quenching",
         {
-            "parameters": {"d": 8, "pools": 8},
+            "values": {"d": 8, "pools": 8},
             "edit": ("tau - 1 + 2 * xi * I", "tau - 1 + 3 * xi * I"),
         },
         {"cavity-algebra", "idg-is-tau-ce"},
@@ -62,8 +69,8 @@ CASES = {
     ),
     "sampler, against the maps": (
         "numerical_tests",
-        {"parameters": SMALL_MAP, "sabotage": BLURRED_SAMPLER},
-        {"fit-matches-theory", "exponent-map"},
+        {"values": SMALL_MAP, "sabotage": BLURRED_SAMPLER + IN_THIS_PROCESS},
+        {"fit-matches-theory", "trace-matches-theory"},
     ),
     "sampler, against flat directions": (
         "landau_theory",
@@ -79,10 +86,11 @@ CASES = {
 
 
 @pytest.mark.parametrize(("chapter", "fault", "dependent"), CASES.values(), ids=CASES)
-def test_a_fault_fails_the_claims_that_depend_on_it(statuses, chapter, fault, dependent):
-    verdicts = statuses(chapter, **fault)
+def test_a_fault_fails_the_claims_that_depend_on_it(rerun, chapter, fault, dependent):
+    verdicts, _ = rerun(f"landau/{chapter}", **fault)
     assert {name for name, status in verdicts.items() if status == "fails"} == dependent
 
 
-def test_the_small_map_passes_without_the_fault(statuses):
-    assert set(statuses("numerical_tests", SMALL_MAP).values()) == {"holds", "corrected"}
+def test_the_small_map_passes_without_the_fault(rerun):
+    verdicts, _ = rerun("landau/numerical_tests", SMALL_MAP)
+    assert set(verdicts.values()) == {"holds", "corrected"}

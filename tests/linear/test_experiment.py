@@ -68,7 +68,8 @@ def test_agrees_with_the_literal_experiment(tau, ridge):
         learned = simulation.train_literally(contexts, ridge)
         errors.append(simulation.exact_errors(learned, tasks, 18, 0.3))
         rows.append(fit.project(learned, tasks, 1.09 / 3, 0.3))
-    xi, xi_se = fit.fit_order_parameter(np.array(rows))
+    xi, influence = fit.fit_order_parameter(np.array(rows))
+    xi_se = stats.sem(influence)
     run = linear.simulate(
         d=6, tau=tau, kappa=0.5, alpha=3, sigma=0.3, ridge=ridge, pools=300
     )
@@ -143,7 +144,9 @@ def test_one_pool_takes_its_errors_from_realizations_and_one_run_has_none():
     )
 
 
-@pytest.mark.parametrize("name", [*SMALL, "realizations", "seed", "memory_limit_gb"])
+@pytest.mark.parametrize(
+    "name", [*SMALL, "realizations", "seed", "trace_pools", "memory_limit_gb"]
+)
 @pytest.mark.parametrize("bad", [-1, np.nan, "3", None])
 def test_a_bad_argument_is_named(name, bad):
     with pytest.raises(ValueError, match=rf"\b{name}\b.*got"):
@@ -153,12 +156,13 @@ def test_a_bad_argument_is_named(name, bad):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"tau": [0.5, 0.001]}, "tau = 0.001 with d² = 64 rounds to zero"),
+        ({"tau": [0.5, 0.001]}, "tau = 0.001 with d = 8 rounds to zero"),
         ({"kappa": 0.05}, "kappa = 0.05 with d = 8 rounds to zero"),
         ({"alpha": 0.01}, "alpha = 0.01 with d = 8 rounds to zero"),
         ({"alpha": None, "gamma": 50}, "gamma = 50 with d = 8 rounds to zero"),
         ({"tau": []}, "tau must hold at least one value"),
         ({"kappa": [1, 2]}, "kappa must be a single number"),
+        ({"alpha": [5, 10]}, r"alpha must be a single number, got \[5.0, 10.0\]"),
         ({"d": 2.5}, "d must be an integer"),
         ({"d": 100_000}, "GB, above memory_limit_gb = 8"),
         ({"tau": 1e30}, "GB, above memory_limit_gb = 8"),

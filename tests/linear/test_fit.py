@@ -22,13 +22,27 @@ def fitted(make_weights, gamma):
 
 
 @pytest.mark.parametrize("gamma", [0, 1e-3, 2])
-@pytest.mark.parametrize("xi", [0, 1e-6, 0.3, 500])
+@pytest.mark.parametrize("xi", [0, 1e-6, 0.3, 500, 2e8])
 def test_recovers_a_planted_order_parameter(gamma, xi):
-    value, se = fitted(lambda tasks: equation_52(tasks, gamma, 0.3, xi), gamma)
+    value, influence = fitted(lambda tasks: equation_52(tasks, gamma, 0.3, xi), gamma)
     assert value == pytest.approx(xi, rel=1e-8, abs=1e-12)
-    assert se < 1e-9
+    assert np.abs(influence).max() < 1e-9 * (1 + xi)
 
 
 def test_weights_beyond_either_end_of_the_family_give_that_end():
     assert fitted(lambda tasks: 2 * equation_52(tasks, 0.1, 0.3, 0), 0.1)[0] == 0
     assert fitted(lambda tasks: -equation_52(tasks, 0.1, 0.3, 0), 0.1)[0] == np.inf
+
+
+def test_influence_predicts_what_leaving_a_pool_out_does():
+    rng, rows = np.random.default_rng(0), []
+    for _ in range(200):
+        tasks = simulation.draw_tasks(rng, 4, 8)
+        learned = simulation.train(
+            simulation.sample_contexts(rng, tasks, 24, 16, 0.1), 1e-3
+        )
+        rows.append(fit.project(learned, tasks, 0.505, 0.1))
+    xi, influence = fit.fit_order_parameter(np.array(rows))
+    without = [fit.fit_order_parameter(np.delete(rows, i, axis=0))[0] for i in range(10)]
+    # One pool's share of the curvature, a few times 1/200, is the next order.
+    assert 200 * (xi - np.array(without)) == pytest.approx(influence[:10], rel=0.05)

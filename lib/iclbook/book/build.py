@@ -8,10 +8,12 @@ from typing import Any
 
 from jupyter_book.sphinx import build_sphinx
 
+from iclbook.book import cache
 from iclbook.book.chapters import BookError, read_chapters
-from iclbook.book.execution import cache_folder, execute_all
 from iclbook.book.sphinx.ledger_page import EQUATION_INDEX
 from iclbook.claims import ledger
+
+_SOURCE_FOLDERS = ("chapters", "docs", "lib", "results", "tests", "_build/cache")
 
 
 def build(
@@ -19,9 +21,10 @@ def build(
 ) -> None:
     """Build the book at `root` into `out`. A build that fails leaves `out` as it was."""
     chapters = read_chapters(root)
-    _check_destination(root.resolve(), out.resolve())
-    cache = cache_folder(root)
-    executed = execute_all(chapters, cache, jobs, report)
+    check_destination(root, out)
+    folder = cache.cache_folder(root)
+    # A build has its own store, so that the site never depends on what a reader has run.
+    executed = cache.fill(folder, chapters, root / "_build" / "results", jobs, report)
 
     entries = [
         entry for name, nb in executed.items() for entry in ledger.gather(name, nb)
@@ -32,7 +35,7 @@ def build(
         raise BookError("\n".join(found))
 
     report(f"{len(entries)} claims checked; typesetting")
-    typeset(root, out, entries, {"nb_execution_cache_path": str(cache)})
+    typeset(root, out, entries, {"nb_execution_cache_path": str(folder)})
     report(f"The book is at {out / 'index.html'}")
 
 
@@ -63,9 +66,11 @@ def typeset(
         shutil.copytree(site, out, dirs_exist_ok=True)
 
 
-def _check_destination(root: Path, out: Path) -> None:
-    if out == root or any(
-        out.is_relative_to(root / part) for part in ("chapters", "lib")
+def check_destination(root: Path, out: Path) -> None:
+    """Make the folder, unless writing there could alter the book's source."""
+    root, target = root.resolve(), out.resolve()
+    if target == root or any(
+        target.is_relative_to(root / part) for part in _SOURCE_FOLDERS
     ):
-        raise BookError(f"--out {out} would mix the site with the book's source")
+        raise BookError(f"--out {out} would mix the output with the book's source")
     out.mkdir(parents=True, exist_ok=True)

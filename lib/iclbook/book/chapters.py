@@ -1,12 +1,11 @@
 """Where the book's source lives, and which of its pages are notebooks."""
 
+import re
 from pathlib import Path
 
 import jupytext
 from nbformat import NotebookNode
 from sphinx_external_toc.parsing import parse_toc_yaml
-
-BOOK_ROOT = Path(__file__).resolve().parents[3]
 
 
 class BookError(Exception):
@@ -15,15 +14,9 @@ class BookError(Exception):
 
 def read_chapters(root: Path) -> dict[str, NotebookNode]:
     """The pages with code cells, in reading order, by names such as landau/crossover."""
-    if not (root / "_toc.yml").is_file():
-        raise BookError(
-            f"there is no _toc.yml in {root}: the book builds from a checkout of its "
-            "repository, installed with `make book` or `pip install --editable .`"
-        )
-    site_map = parse_toc_yaml(root / "_toc.yml")
     notebooks = {
         page.removeprefix("chapters/"): _read_page(root / f"{page}.md")
-        for page in site_map
+        for page in _pages(root)
         if page.startswith("chapters/")
     }
     return {
@@ -31,6 +24,33 @@ def read_chapters(root: Path) -> dict[str, NotebookNode]:
         for name, notebook in notebooks.items()
         if any(cell.cell_type == "code" for cell in notebook.cells)
     }
+
+
+def page_titles(root: Path) -> dict[str, str]:
+    """Each page's heading, by the last part of its name."""
+    texts = {page: (root / f"{page}.md").read_text("utf-8-sig") for page in _pages(root)}
+    headings = {
+        page: re.search(r"^# (.+)", text, re.MULTILINE) for page, text in texts.items()
+    }
+    return {
+        Path(page).name: found[1] if found else page for page, found in headings.items()
+    }
+
+
+def tagged(notebook: NotebookNode, tag: str) -> list[str]:
+    """The source of the cells with this tag."""
+    return [
+        cell.source for cell in notebook.cells if tag in cell.metadata.get("tags", [])
+    ]
+
+
+def _pages(root: Path) -> list[str]:
+    if not (root / "_toc.yml").is_file():
+        raise BookError(
+            f"there is no _toc.yml in {root}: the book builds from a checkout of its "
+            "repository, installed with `make book` or `pip install --editable .`"
+        )
+    return list(parse_toc_yaml(root / "_toc.yml"))
 
 
 def _read_page(path: Path) -> NotebookNode:

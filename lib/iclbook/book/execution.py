@@ -1,20 +1,14 @@
-"""Running chapters in parallel, into the notebook cache that Sphinx reads."""
+"""Running notebooks, each in its own kernel and several at a time."""
 
-import hashlib
 import importlib
-import importlib.metadata
 import os
 import re
-import shutil
-import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from typing import TypeVar
 
-from jupyter_cache import get_cache
-from jupyter_cache.base import CacheBundleIn
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
@@ -22,33 +16,60 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 
 from iclbook.book.chapters import BookError
+from iclbook.locations import STORE_VARIABLE
+from iclbook.runs.executors import ONE_THREAD
 
-_NUMERICAL_PACKAGES = ("numpy", "scipy", "sympy", "matplotlib")
-# Chapters run side by side, one to a core.
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"
-)
+Job = TypeVar("Job")
+Done = TypeVar("Done")
 
 
-def execute(notebook: NotebookNode) -> NotebookNode:
-    """Run a notebook in place, in this very interpreter's environment.
+class CellError(BookError):
+    def __init__(self, details: str, summary: str) -> None:
+        super().__init__(re.sub(r"\x1b\[[0-9;]*m", "", details))  # less its colours
+        self.summary = " ".join(summary.split())
 
-    A cell that raises is a BookError. So is one that warns, or writes anything to stderr.
-    """
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            # Timings would enter the cache's key through the cells' metadata.
-            client = NotebookClient(
-                notebook, km=_kernel_manager(folder), timeout=None, record_timing=False
-            )
-            client.execute(cwd=folder, env=os.environ | _ONE_THREAD, cleanup_kc=True)
-    except (CellExecutionError, DeadKernelError) as error:
-        raise BookError(re.sub(r"\x1b\[[0-9;]*m", "", str(error))) from error
-    for cell in notebook.cells:
-        for output in cell.get("outputs", []):
-            if output.get("name") == "stderr":
-                raise BookError(f"this cell warned:\n{cell.source}\n{output.text}")
+
+def execute(notebook: NotebookNode, store: Path) -> NotebookNode:
+    """Run a notebook in place, in this interpreter's environment and on one thread."""
+    environment = os.environ | ONE_THREAD | {STORE_VARIABLE: str(store.resolve())}
+    with tempfile.TemporaryDirectory() as folder:
+        # Timings would enter the cache's key through the cells' metadata.
+        client = NotebookClient(
+            notebook, km=_kernel_manager(folder), timeout=None, record_timing=False
+        )
+        try:
+            client.execute(cwd=folder, env=environment, cleanup_kc=True)
+        except CellExecutionError as error:
+            raise CellError(str(error), f"{error.ename}: {error.evalue}") from error
+        except DeadKernelError as error:
+            raise CellError(
+                str(error), "the kernel died, perhaps for lack of memory"
+            ) from error
     return notebook
+
+
+def warnings_in(notebook: NotebookNode) -> list[str]:
+    return [
+        f"this cell warned:\n{cell.source}\n{output.text}"
+        for cell in notebook.cells
+        for output in cell.get("outputs", [])
+        if output.get("name") == "stderr"
+    ]
+
+
+def in_parallel(
+    work: Callable[[Job], Done], jobs: Iterable[Job], at_a_time: int
+) -> Iterator[tuple[Job, Done]]:
+    """Results as they come. Threads suffice, since each only waits for its kernel."""
+    # A kernel that had to build matplotlib's font list would say so on stderr.
+    importlib.import_module("matplotlib.font_manager")
+    pool = ThreadPoolExecutor(at_a_time)
+    try:
+        running = {pool.submit(work, job): job for job in jobs}
+        for future in as_completed(running):
+            yield running[future], future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)  # Ctrl-C must not start the jobs that wait
 
 
 def _kernel_manager(folder: str) -> AsyncKernelManager:
@@ -57,61 +78,3 @@ def _kernel_manager(folder: str) -> AsyncKernelManager:
     if os.name == "posix":  # a socket file opens no port, so kernels cannot race for one
         manager.transport, manager.ip = "ipc", f"{folder}/kernel"
     return manager
-
-
-def cache_folder(root: Path) -> Path:
-    """A folder named after all that a chapter's outputs depend on, besides its own cells."""
-    digest = hashlib.sha256(sys.version.encode())
-    for package in _NUMERICAL_PACKAGES:
-        digest.update(importlib.metadata.version(package).encode())
-    for path in sorted([*root.glob("lib/**/*.py"), *root.glob("results/**/*.*")]):
-        digest.update(path.relative_to(root).as_posix().encode() + path.read_bytes())
-    return root / "_build" / "cache" / digest.hexdigest()[:16]
-
-
-def execute_all(
-    chapters: dict[str, NotebookNode],
-    folder: Path,
-    jobs: int,
-    report: Callable[[str], None],
-) -> dict[str, NotebookNode]:
-    """Every chapter with its outputs. Only those whose code has changed are run."""
-    for stale in set(folder.parent.glob("*")) - {folder}:
-        shutil.rmtree(stale)
-    cache = get_cache(folder)
-    done = {}
-    for name, notebook in chapters.items():
-        try:
-            done[name] = cache.merge_match_into_notebook(notebook)[1]
-        except KeyError:
-            continue
-    pending = [name for name in chapters if name not in done]
-    report(f"{len(done)} chapters unchanged, {len(pending)} to execute, {jobs} at a time")
-
-    def timed(name: str) -> tuple[NotebookNode, float]:
-        report(f"        started {name}")
-        start = time.perf_counter()
-        return execute(chapters[name]), time.perf_counter() - start
-
-    # A kernel that had to build matplotlib's font list would say so on stderr.
-    importlib.import_module("matplotlib.font_manager")
-    failures = []
-    pool = ThreadPoolExecutor(jobs)  # the work happens in the kernels' own processes
-    try:
-        running = {pool.submit(timed, name): name for name in pending}
-        for count, future in enumerate(as_completed(running), start=1):
-            name, progress = running[future], f"[{count:2}/{len(pending)}]"
-            try:
-                done[name], seconds = future.result()
-            except BookError as error:
-                failures.append(f"{name}: {error}")
-                report(f"{progress} FAILED {name}")
-                continue
-            bundle = CacheBundleIn(done[name], name)
-            cache.cache_notebook_bundle(bundle, check_validity=False, overwrite=True)
-            report(f"{progress} executed {name} in {seconds:.0f} s")
-    finally:
-        pool.shutdown(cancel_futures=True)  # Ctrl-C must not start the chapters that wait
-    if failures:
-        raise BookError("\n\n".join(failures))
-    return {name: done[name] for name in chapters}

@@ -33,6 +33,21 @@ def table(header: list[str], rows: list[list[Any]]) -> None:
     )
 
 
+def provenance(records: list[dict[str, Any]]) -> None:
+    """Say when and with what the pieces of a heavy run were computed."""
+
+    def each(key: str, length: int | None = None) -> str:
+        return " and ".join(sorted({record[key][:length] for record in records}))
+
+    minutes = sum(record["cpu_seconds"] for record in records) / 60
+    text = (
+        f"Stored run: {len(records)} pieces, computed on {each('created', 10)} in "
+        f"{minutes:.1f} core-minutes, with iclbook {each('iclbook')}, numpy {each('numpy')} "
+        f"and scipy {each('scipy')}."
+    )
+    display(HTML(f'<p class="provenance">{typeset_maths(text)}</p>'))
+
+
 def _as_text(value: Any) -> str:
     if isinstance(value, sp.Basic):
         return rf"$\displaystyle {sp.latex(value)}$"

@@ -41,8 +41,7 @@ def gather(chapter: str, notebook: NotebookNode) -> list[Entry]:
 def problems(entries: list[Entry], index: EquationIndex) -> list[str]:
     """Everything that should stop a build: failures, repeats and gaps in coverage."""
     found = [
-        f"{entry.chapter}: claim {entry.id} fails "
-        f"({describe_margin(entry.measured, entry.tolerance)}): {entry.statement}"
+        f"{entry.chapter}: {describe_failure(entry)}"
         for entry in entries
         if entry.status == "fails"
     ]
@@ -57,6 +56,11 @@ def problems(entries: list[Entry], index: EquationIndex) -> list[str]:
     if unknown := claimed - numbered:
         found.append(f"claims cite equations that the paper lacks: {sorted(unknown)}")
     return found
+
+
+def describe_failure(entry: Entry) -> str:
+    margin = describe_margin(entry.measured, entry.tolerance)
+    return f"claim {entry.id} fails ({margin}): {entry.statement}"
 
 
 def write(entries: Iterable[Entry], path: Path) -> None:

@@ -5,12 +5,14 @@ in-context learning", arXiv:2608.28059.
 """
 
 from iclbook.linear.experiment import Simulation, simulate
+from iclbook.linear.simulation.solvers.iterative import ConvergenceError
 from iclbook.linear.theory.cavity import Asymptotics, asymptotics
 from iclbook.linear.theory.landau import landau_potential
 from iclbook.linear.theory.marchenko_pastur import resolvent
 
 __all__ = [
     "Asymptotics",
+    "ConvergenceError",
     "Simulation",
     "asymptotics",
     "landau_potential",

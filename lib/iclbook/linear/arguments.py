@@ -1,11 +1,14 @@
 """Checks on arguments, so that a bad one is reported by name."""
 
+import math
 import reprlib
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
+Sizes = NDArray[np.int64]
 
 
 def positive(name: str, value: ArrayLike, *, or_inf: bool = False) -> Array:
@@ -40,18 +43,67 @@ def whole(name: str, value: float, *, minimum: int) -> int:
     return int(value)
 
 
-def inverse_context_length(
-    alpha: ArrayLike | None, gamma: ArrayLike | None, sigma: Array
-) -> Array:
-    """γ = (1 + σ²)/α (Eq. 35), from whichever of the two was given."""
+def sizes(counts: Sequence[int] | Sizes, available: int) -> Sizes:
+    checked = [whole("sizes", n, minimum=1) for n in list(counts)]
+    if not checked or max(checked) > available:
+        raise ValueError(
+            f"sizes must lie between 1 and {available}, got {reprlib.repr(counts)}"
+        )
+    return np.array(checked)
+
+
+def context_length(length: float) -> float:
+    return length if length == math.inf else whole("length", length, minimum=1)
+
+
+def tasks(pool: ArrayLike, *, on_sphere: bool = False) -> Array:
+    array = _real("tasks", pool)
+    if array.ndim != 2 or not array.size:
+        raise ValueError(f"tasks must be a k × d array, got the shape {array.shape}")
+    power = np.mean(array**2, axis=1)
+    if on_sphere:
+        _require("tasks", power, np.abs(power - 1) < 1e-6, "on the sphere |w|²/d = 1")
+    _require("tasks", power, np.isfinite(power) & (power > 0), "finite and not zero")
+    return array
+
+
+def alpha_or_gamma(alpha: ArrayLike | None, gamma: ArrayLike | None) -> tuple[str, Array]:
+    """The name and value of whichever gives the context length."""
     if gamma is not None and alpha is None:
-        return non_negative("gamma", gamma)
+        return "gamma", non_negative("gamma", gamma)
     if alpha is not None and gamma is None:
-        alpha, sigma = broadcast(alpha=positive("alpha", alpha, or_inf=True), sigma=sigma)
-        return (1 + sigma**2) / alpha
+        return "alpha", positive("alpha", alpha, or_inf=True)
     raise ValueError(
         "give exactly one of alpha and gamma, "
         f"got alpha={reprlib.repr(alpha)} and gamma={reprlib.repr(gamma)}"
+    )
+
+
+def theory_point(
+    tau: ArrayLike,
+    kappa: ArrayLike,
+    alpha: ArrayLike | None,
+    gamma: ArrayLike | None,
+    sigma: ArrayLike,
+    ridge: ArrayLike,
+    **others: Array,
+) -> tuple[Array, ...]:
+    """τ, κ, γ = (1 + σ²)/α (Eq. 35), σ, λ and the others, checked and broadcast."""
+    name, given = alpha_or_gamma(alpha, gamma)
+    tau, kappa, given, sigma, *rest = broadcast(
+        tau=positive("tau", tau),
+        kappa=positive("kappa", kappa),
+        **{name: given},
+        sigma=non_negative("sigma", sigma),
+        ridge=non_negative("ridge", ridge),
+        **others,
+    )
+    return (
+        tau,
+        kappa,
+        (given if name == "gamma" else (1 + sigma**2) / given),
+        sigma,
+        *rest,
     )
 
 

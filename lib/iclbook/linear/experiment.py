@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from iclbook.linear import arguments, fit, simulation
-from iclbook.linear.arguments import Array
-from iclbook.linear.simulation.training import GRAM_REACH
+from iclbook.linear.arguments import Array, Sizes
+from iclbook.linear.problem import Problem, cost
+from iclbook.linear.simulation.planning import MEMORY_LIMIT_GB
 
-# On smaller matrices, numpy's and scipy's BLAS threads only get in each other's way.
-_SMALLEST_THREADED_MATRIX = 3000
+# Below this, numpy's and scipy's BLAS threads only get in each other's way.
+_SMALLEST_THREADED_DIMENSION = 64
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Simulation:
         Array  #: the error of every run, with shape (pools, realizations, *tau.shape)
     )
     runs_icl: Array
-    n: NDArray[np.int64]  #: contexts, τd² rounded
+    xi_influence: Array  #: each pool's pull on `xi`; their standard error is `xi_se`
+    xi_trace: Array  #: n / Tr(K + λ)⁻¹, with shape (trace_pools, *tau.shape)
+    n: Sizes  #: contexts, τd² rounded
     k: int  #: tasks, κd rounded
     length: float  #: examples in a context, αd rounded, or inf
 
@@ -46,7 +49,8 @@ def simulate(
     pools: int = 64,
     realizations: int = 1,
     seed: int = 0,
-    memory_limit_gb: float = 8.0,
+    trace_pools: int = 0,
+    memory_limit_gb: float = MEMORY_LIMIT_GB,
 ) -> Simulation:
     """Train on `realizations` training sets from each of `pools` task pools (§VI).
 
@@ -55,35 +59,38 @@ def simulate(
     results at different τ are correlated, and none depends on which other τ are asked for.
 
     Standard errors come from the scatter between pools. With one pool they come from its
-    realizations, and with a single run they are nan.
+    realizations, and with a single run they are nan. The first `trace_pools` pools also
+    get the trace estimate of ξ, which costs several times the rest.
     """
-    d = arguments.whole("d", d, minimum=1)
+    problem = Problem.resolve(d, tau, kappa, alpha, gamma, sigma, ridge)
     pools = arguments.whole("pools", pools, minimum=1)
     realizations = arguments.whole("realizations", realizations, minimum=1)
+    trace_pools = min(arguments.whole("trace_pools", trace_pools, minimum=0), pools)
     seed = arguments.whole("seed", seed, minimum=0)
-    sigma = arguments.single("sigma", arguments.non_negative("sigma", sigma))
-    ridge = arguments.single("ridge", arguments.non_negative("ridge", ridge))
-    kappa = arguments.single("kappa", arguments.positive("kappa", kappa))
-    n = _rounded_size("tau", arguments.positive("tau", tau), d**2, "d²", "contexts")
-    k = float(_rounded_size("kappa", np.asarray(kappa), d, "d", "tasks"))
-    length = _context_length(alpha, gamma, sigma, d)
-    side = min(n.max(), GRAM_REACH * d * (d + 1))
-    _refuse_if_too_large(d, n, k, side, pools * realizations, memory_limit_gb)
+    _refuse_if_too_large(problem, pools * realizations, trace_pools, memory_limit_gb)
 
-    sizes = n.astype(np.int64)
-    errors, projections = [], []
-    with threadpool_limits(1 if side < _SMALLEST_THREADED_MATRIX else None):
+    d, length, sigma, ridge = problem.d, problem.length, problem.sigma, problem.ridge
+    shape, sizes = problem.n.shape, problem.n.astype(np.int64).ravel()
+    errors, projections, traces = [], [], []
+
+    def run(tasks: Array, rng: np.random.Generator, traced: bool) -> None:
+        contexts = simulation.sample_contexts(rng, tasks, sizes.max(), length, sigma)
+        learned = simulation.train_nested(contexts, ridge, sizes, memory_limit_gb)
+        errors.append(simulation.exact_errors(learned, tasks, length, sigma))
+        projections.append(
+            fit.project(learned, tasks, (1 + sigma**2) * d / length, sigma)
+        )
+        if traced:
+            traces.append(simulation.trace_order_parameter(contexts, ridge, sizes))
+
+    with threadpool_limits(1 if d < _SMALLEST_THREADED_DIMENSION else None):
         for pool in range(pools):
-            tasks = simulation.draw_tasks(_stream(seed, pool, 0), int(k), d)
-            for realization in range(realizations):
-                rng = _stream(seed, pool, 1 + realization)
-                contexts = simulation.sample_contexts(
-                    rng, tasks, sizes.max(), length, sigma
-                )
-                learned = simulation.train_nested(contexts, ridge, sizes.ravel())
-                errors.append(simulation.exact_errors(learned, tasks, length, sigma))
-                projections.append(
-                    fit.project(learned, tasks, (1 + sigma**2) * d / length, sigma)
+            tasks = simulation.draw_tasks(_stream(seed, pool, 0), int(problem.k), d)
+            for index in range(realizations):
+                run(
+                    tasks,
+                    _stream(seed, pool, 1 + index),
+                    index == 0 and pool < trace_pools,
                 )
 
     def independent(runs: Array) -> Array:
@@ -92,25 +99,35 @@ def simulate(
             runs if pools == 1 else runs.reshape(pools, -1, *runs.shape[1:]).mean(axis=1)
         )
 
-    def shaped(values: ArrayLike) -> Array:
-        return np.reshape(values, n.shape).astype(np.float64)[()]
+    def shaped(values: ArrayLike, *leading: int) -> Array:
+        return np.reshape(values, (*leading, *shape)).astype(np.float64)[()]
 
     by_tau = np.moveaxis(independent(np.array(projections)), 1, 0)
-    xi, xi_se = zip(*map(fit.fit_order_parameter, by_tau), strict=True)
+    xi, influences = zip(*map(fit.fit_order_parameter, by_tau), strict=True)
+    influence = np.transpose(influences)
     idg, icl = np.moveaxis(np.array(errors), 1, 0)
     return Simulation(
         xi=shaped(xi),
-        xi_se=shaped(xi_se),
+        xi_se=shaped(standard_error(influence)),
         error_idg=shaped(idg.mean(axis=0)),
-        error_idg_se=shaped(_standard_error(independent(idg))),
+        error_idg_se=shaped(standard_error(independent(idg))),
         error_icl=shaped(icl.mean(axis=0)),
-        error_icl_se=shaped(_standard_error(independent(icl))),
-        runs_idg=idg.reshape(pools, realizations, *n.shape),
-        runs_icl=icl.reshape(pools, realizations, *n.shape),
-        n=sizes[()],
-        k=int(k),
+        error_icl_se=shaped(standard_error(independent(icl))),
+        runs_idg=shaped(idg, pools, realizations),
+        runs_icl=shaped(icl, pools, realizations),
+        xi_influence=shaped(influence, len(influence)),
+        xi_trace=shaped(traces, trace_pools),
+        n=sizes.reshape(shape)[()],
+        k=int(problem.k),
         length=length,
     )
+
+
+def standard_error(samples: Array) -> Array:
+    """Of the mean over the first axis; nan with fewer than two samples."""
+    if len(samples) < 2:
+        return np.full(samples.shape[1:], np.nan)
+    return samples.std(axis=0, ddof=1, dtype=np.float64) / math.sqrt(len(samples))
 
 
 def _stream(seed: int, *position: int) -> np.random.Generator:
@@ -118,53 +135,17 @@ def _stream(seed: int, *position: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=position))
 
 
-def _rounded_size(
-    name: str, ratio: Array, unit: int, unit_name: str, counted: str
-) -> Array:
-    """Eq. 21 solved for a count, to the nearest integer."""
-    if not ratio.size:
-        raise ValueError(f"{name} must hold at least one value, got none")
-    size = np.asarray(np.rint(ratio * unit))
-    if size.min() < 1:
-        raise ValueError(
-            f"{name} = {ratio.min():g} with {unit_name} = {unit} rounds to zero {counted}; "
-            f"{name} must exceed {0.5 / unit:g}"
-        )
-    return size
-
-
-def _context_length(
-    alpha: float | None, gamma: float | None, sigma: float, d: int
-) -> float:
-    name, given = ("gamma", gamma) if alpha is None else ("alpha", alpha)
-    inverse = arguments.inverse_context_length(alpha, gamma, np.asarray(sigma))
-    if arguments.single(name, inverse) == 0:
-        return math.inf
-    length = float(np.rint(d * ((1 + sigma**2) / inverse if alpha is None else alpha)))
-    if length < 1:
-        raise ValueError(
-            f"{name} = {given:g} with d = {d} rounds to zero examples in a context; "
-            f"alpha = (1 + sigma²)/gamma must exceed {0.5 / d:g}"
-        )
-    return length
-
-
 def _refuse_if_too_large(
-    d: int, n: Array, k: float, side: float, runs: int, limit_gb: float
+    problem: Problem, runs: int, traced: int, limit_gb: float
 ) -> None:
     arguments.positive("memory_limit_gb", limit_gb, or_inf=True)
-    matrices, data = 2.5 * side**2, 10 * (d + 1) * n.max()
-    outputs = n.size * (d + 1) * (4 * (d + k) + 6 * runs)
-    needed_gb = 8e-9 * (matrices + data + outputs)
-    if needed_gb > limit_gb:
+    d, tau, kappa = problem.d, problem.n / float(problem.d) ** 2, problem.k / problem.d
+    needed = cost(
+        d, tau, kappa=kappa, runs=runs, trace_runs=traced, memory_limit_gb=limit_gb
+    )
+    if needed.gigabytes > limit_gb:
         raise ValueError(
-            f"d = {d}, tau = {n.max() / d**2:g}, kappa = {k / d:g} and pools × realizations "
-            f"= {runs} need about {needed_gb:.3g} GB, above memory_limit_gb = {limit_gb:g}; "
-            "ask for less, or raise memory_limit_gb"
+            f"d = {d}, tau = {tau.max():g}, kappa = {kappa:g} and pools × realizations = "
+            f"{runs} need about {needed.gigabytes:.3g} GB, above memory_limit_gb = "
+            f"{limit_gb:g}; ask for less, or raise memory_limit_gb"
         )
-
-
-def _standard_error(samples: Array) -> Array:
-    if len(samples) < 2:
-        return np.full(samples.shape[1:], np.nan)
-    return samples.std(axis=0, ddof=1) / math.sqrt(len(samples))

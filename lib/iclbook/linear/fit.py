@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from iclbook.linear.arguments import Array
 from iclbook.linear.simulation import pool_matrices
 
-_SCAN = np.concatenate([[0.0], np.logspace(-10, 8, 73)])
+_SCAN = np.concatenate([[0.0], np.logspace(-10, 8, 73), np.logspace(10, 60, 11)])
 
 
 def project(learned: Array, tasks: Array, gamma: float, sigma: float) -> Array:
@@ -27,11 +27,11 @@ def project(learned: Array, tasks: Array, gamma: float, sigma: float) -> Array:
     return np.stack(np.broadcast_arrays(*parts), axis=-2)
 
 
-def fit_order_parameter(projections: Array) -> tuple[float, float]:
-    """The ξ ≥ 0 of Eq. 86 and its standard error, from independent rows of `project`.
+def fit_order_parameter(projections: Array) -> tuple[float, Array]:
+    """The ξ ≥ 0 of Eq. 86 from independent rows of `project`, and each row's influence.
 
-    The standard error is the sandwich estimate: the scatter of the rows' own slopes over
-    the curvature of the total. If the best fit is P = 0, both are inf.
+    To first order the fit is a mean over rows, and the influences are that mean's terms,
+    less ξ. Their standard error is the fit's. If the best fit is P = 0, ξ is inf.
     """
     eigenvalues, powers, overlaps = np.moveaxis(projections, 1, 0)
 
@@ -46,16 +46,16 @@ def fit_order_parameter(projections: Array) -> tuple[float, float]:
     # Noisy data can give the misfit several minima, so find them all.
     rising = np.array([slopes(xi).sum() >= 0 for xi in _SCAN])
     minima = [
-        brentq(lambda xi: slopes(xi).sum(), _SCAN[i], _SCAN[i + 1], xtol=1e-16)
+        brentq(
+            lambda xi: slopes(xi).sum(), _SCAN[i], _SCAN[i + 1], xtol=1e-16, maxiter=500
+        )
         for i in np.flatnonzero(~rising[:-1] & rising[1:])
     ]
     best = min([0.0, *minima, math.inf], key=misfit)
     if math.isinf(best):
-        return best, math.inf
-    if len(projections) < 2:
-        return best, math.nan
+        return best, np.full(len(projections), np.nan)
     # At the wall ξ = 0 the misfit need not be convex, so its expected curvature stands in.
     gain = 1 / (eigenvalues + best)
     residuals = powers * gain - overlaps if best > 0 else 0
     curvature = np.sum(gain**3 * (powers * gain + 2 * residuals))
-    return best, float(math.sqrt(len(projections)) * slopes(best).std(ddof=1) / curvature)
+    return best, -len(projections) * slopes(best) / curvature

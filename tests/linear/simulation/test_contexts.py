@@ -66,3 +66,46 @@ def test_exact_errors_are_the_mean_loss_on_literal_prompts(length, sigma):
         test = simulation.sample_contexts_literally(rng, tasks, prompts, length, sigma)
         losses = (test.labels - test.features() @ learned.ravel()) ** 2
         assert abs(losses.mean() - expected) < 3 * losses.std() / prompts**0.5
+
+
+def test_contexts_follow_the_generator_and_do_not_depend_on_how_many_are_drawn():
+    tasks = simulation.draw_tasks(np.random.default_rng(0), 7, 3)
+    few, many = (
+        simulation.sample_contexts(
+            np.random.Generator(np.random.PCG64(0).jumped()), tasks, n, 5, 1
+        )
+        for n in (1500, 2500)
+    )
+    assert np.array_equal(few.averages, many.averages[:1500])
+    assert np.array_equal(few.labels, many.labels[:1500])
+    endless = simulation.sample_contexts(np.random.default_rng(0), tasks, 2500, np.inf, 0)
+    assert np.array_equal(endless.averages[:, :3], tasks[np.arange(2500) % 7])
+
+
+RNG, TASKS, WEIGHTS = np.random.default_rng(0), np.ones((2, 4)), np.eye(4, 5)
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "message"),
+    [
+        (
+            simulation.exact_errors,
+            (WEIGHTS, 2 * TASKS, 8, 0),
+            "tasks must be on the sphere",
+        ),
+        (simulation.exact_errors, (WEIGHTS, TASKS, -8, 0), "length must be"),
+        (simulation.exact_errors, (WEIGHTS.ravel(), TASKS, 8, 0), "learned must end in"),
+        (simulation.pool_matrices, (2 * TASKS, 0.1, 0), "tasks must be on the sphere"),
+        (simulation.pool_matrices, (TASKS, -1, 0), "gamma must be"),
+        (simulation.sample_contexts, (RNG, TASKS, 5, 0.5, 0), "length must be"),
+        (simulation.sample_contexts, (RNG, TASKS[0], 5, 2, 0), "tasks must be a k × d"),
+        (
+            simulation.sample_contexts_literally,
+            (RNG, TASKS, 5, np.inf, 0),
+            "length must be",
+        ),
+    ],
+)
+def test_the_pieces_name_a_bad_argument(function, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        function(*arguments)

@@ -4,8 +4,10 @@ import mpmath as mp
 import numpy as np
 import pytest
 
+from iclbook import linear
 from iclbook.linear import simulation
-from iclbook.linear.simulation import solvers
+from iclbook.linear.simulation import planning
+from iclbook.linear.simulation.solvers import gram, iterative, relaxation, svd
 
 
 def draw(d, k, n, length, sigma):
@@ -58,7 +60,7 @@ def test_very_long_contexts_keep_their_digits_at_the_threshold(ridge, n):
 
 
 def test_a_sweep_that_does_not_converge_falls_back_to_separate_factors(monkeypatch):
-    monkeypatch.setattr(solvers, "_MAX_ITERATIONS", 1)
+    monkeypatch.setattr(gram, "_MAX_ITERATIONS", 1)
     contexts, sizes = draw(6, 3, 40, 12, 0.2), [2, 10, 25, 40]
     for n, learned in zip(
         sizes, simulation.train_nested(contexts, 1.0, sizes), strict=True
@@ -76,3 +78,64 @@ def test_more_contexts_than_fit_in_one_chunk():
 def test_impossible_sizes_are_refused(sizes):
     with pytest.raises(ValueError, match=r"^sizes must"):
         simulation.train_nested(draw(3, 2, 10, 6, 0), 0.1, sizes)
+
+
+@pytest.mark.parametrize("ridge", [0, 1e-9, 1e-5, 1])
+@pytest.mark.parametrize(("length", "sigma"), [(14, 0.5), (14_000, 0), (1.4e9, 0.1)])
+def test_all_solvers_agree_near_the_threshold_too(ridge, length, sigma):
+    d, threshold = 14, 210  # several panels of the Gram factor
+    contexts = draw(d, 8, 3 * threshold, length, sigma)
+    aligned = simulation.Contexts(
+        contexts.queries,
+        contexts.averages @ svd.principal_axes(contexts)[1].T,
+        contexts.labels,
+    )
+    below, above = (
+        threshold - np.array([150, 60, 10, 1, 0]),
+        threshold + np.array([0, 1, 10, 420]),
+    )
+    for direct, sizes in [(gram, below), (relaxation, above)]:
+        for n, learned in zip(sizes, direct.solve(aligned, ridge, sizes), strict=True):
+            truth = svd.solve(aligned[:n], ridge)
+            assert distance(learned, truth) < 1e-5, n
+            try:
+                assert distance(iterative.solve(aligned[:n], ridge), truth) < 1e-5, n
+            except linear.ConvergenceError:
+                assert (
+                    ridge < 1e-5 and 8 * d < n <= threshold
+                )  # where it is hard, it says so
+
+
+def test_iteration_that_fails_falls_back_or_says_so(monkeypatch):
+    contexts = draw(40, 20, 6000, 400, 0.1)
+    expected = next(relaxation.solve(contexts, 1e-5, np.array([6000])))
+    chosen = planning.plan([6000], 40, 41)
+    assert not chosen.gram[0] and not chosen.relaxation[0]
+    assert distance(simulation.train(contexts, 1e-5), expected) < 1e-7
+
+    monkeypatch.setattr(iterative, "MAX_ITERATIONS", 2)
+    assert distance(simulation.train(contexts, 1e-5), expected) < 1e-7
+    with pytest.raises(
+        linear.ConvergenceError, match="n = 6000 contexts did not converge"
+    ):
+        simulation.train_nested(contexts, 1e-5, [6000], memory_limit_gb=0.02)
+
+
+def test_too_little_memory_for_a_matrix_changes_only_the_solver():
+    contexts, sizes = draw(20, 10, 1000, 40, 0.1), [100, 300, 600, 1000]
+    lean = simulation.train_nested(contexts, 1e-4, sizes, memory_limit_gb=1e-6)
+    assert distance(lean, simulation.train_nested(contexts, 1e-4, sizes)) < 1e-7
+
+
+@pytest.mark.parametrize("ridge", [0, 1e-3])
+def test_trace_estimate_is_the_harmonic_mean_of_the_spectrum(ridge):
+    contexts, sizes = draw(6, 3, 60, 12, 0.2), [30, 5, 60]
+    for n, xi in zip(
+        sizes, simulation.trace_order_parameter(contexts, ridge, sizes), strict=True
+    ):
+        spectrum = np.zeros(n)
+        spectrum[:42] = (
+            6 / n * np.linalg.svd(contexts[:n].features(), compute_uv=False) ** 2
+        )
+        expected = 0 if n > 42 and not ridge else n / np.sum(1 / (spectrum + ridge))
+        assert xi == pytest.approx(expected, rel=1e-9, abs=1e-14)

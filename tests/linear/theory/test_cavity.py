@@ -48,6 +48,8 @@ def printed_equations(tau, kappa, gamma, sigma, ridge):
             "resolvent": value,
             "chi": chi,
             "c_e": idg * chi,
+            "mean_idg": idg,
+            "fluctuation_idg": idg * chi * (1 - 2 * xi * value - xi**2 * slope),
             "mean_icl": icl,
             "fluctuation_icl": idg * chi * (1 + gamma) * (value + xi * slope),
             "error_idg": idg + idg * chi * (1 - 2 * xi * value - xi**2 * slope),
@@ -150,6 +152,7 @@ def test_a_bad_argument_is_named(name, bad):
     ("arguments", "message"),
     [
         ({"tau": 0, "alpha": 1}, "tau must be a finite number > 0, got 0"),
+        ({"tau": [1, 2], "alpha": [1, 2, 3]}, r"tau \(2,\), alpha \(3,\)"),
         ({"tau": 1}, "exactly one of alpha and gamma"),
         ({"tau": 1, "alpha": 1, "gamma": 1}, "exactly one of alpha and gamma"),
         ({"tau": [1, 2], "alpha": 1, "ridge": [1, 2, 3]}, r"tau \(2,\), ridge \(3,\)"),
@@ -158,3 +161,8 @@ def test_a_bad_argument_is_named(name, bad):
 def test_arguments_that_do_not_fit_are_explained(arguments, message):
     with pytest.raises(ValueError, match=message):
         linear.asymptotics(kappa=1, **arguments)
+
+
+def test_overflow_is_an_error_and_not_nan():
+    with pytest.raises(ValueError, match="range of double precision"):
+        linear.asymptotics(tau=2, kappa=1e-200, gamma=1)

@@ -40,6 +40,7 @@ def test_potential_broadcasts_and_starts_from_zero():
     values = linear.landau_potential([[0], [1]], tau=[0.5, 1, 2], kappa=1, alpha=np.inf)
     assert values.shape == (2, 3)
     assert np.all(values[0] == 0)
+    assert linear.landau_potential(1e-300, tau=0.5, kappa=0.5, gamma=0) == 0
     assert np.diff(values[1]) == pytest.approx([0.25, 0.5])
 
 

@@ -2,9 +2,9 @@
 
 from sphinx.application import Sphinx
 
-from iclbook.book.sphinx import assets, equation_numbers, ledger_page
+from iclbook.book.sphinx import assets, equation_numbers, ledger_page, outside_links
 
 
 def setup(app: Sphinx) -> None:
-    for part in (assets, equation_numbers, ledger_page):
+    for part in (assets, equation_numbers, ledger_page, outside_links):
         part.setup(app)

@@ -58,6 +58,11 @@ def _equations(entry: Entry) -> str:
     return ", ".join(map(str, entry.equations))
 
 
+def _in_table(text: str | None) -> str:
+    """An absolute value's bars would end the cell."""
+    return (text or "").replace("|", "\\|")
+
+
 def _tally(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
     kinds = get_args(Evidence)
     counts = Counter((entry.status, entry.evidence) for entry in entries)
@@ -73,7 +78,7 @@ def _corrections(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
     for entry in sorted(entries, key=lambda entry: entry.equations):
         if entry.status == "corrected":
             where = _link(entry, _equations(entry) or "text")
-            yield f"| {where} | {entry.printed} | {entry.statement} |"
+            yield f"| {where} | {_in_table(entry.printed)} | {_in_table(entry.statement)} |"
 
 
 def _additions(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
@@ -89,7 +94,7 @@ def _claims(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
         for entry in made:
             yield (
                 f"| {_link(entry, MARKS[entry.status])} | {_equations(entry)} "
-                f"| {'*Ours.* ' * (entry.origin == 'ours')}{entry.statement} "
+                f"| {'*Ours.* ' * (entry.origin == 'ours')}{_in_table(entry.statement)} "
                 f"| {entry.evidence}: {describe_margin(entry.measured, entry.tolerance)} |"
             )
 

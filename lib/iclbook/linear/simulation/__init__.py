@@ -8,6 +8,7 @@ from iclbook.linear.simulation.contexts import Contexts, sample_contexts
 from iclbook.linear.simulation.errors import exact_errors
 from iclbook.linear.simulation.literal import sample_contexts_literally, train_literally
 from iclbook.linear.simulation.tasks import draw_tasks, pool_matrices
+from iclbook.linear.simulation.trace import trace_order_parameter
 from iclbook.linear.simulation.training import train, train_nested
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "pool_matrices",
     "sample_contexts",
     "sample_contexts_literally",
+    "trace_order_parameter",
     "train",
     "train_literally",
     "train_nested",

@@ -1,12 +1,15 @@
 """Training contexts, sampled exactly in O(d) each, whatever their length."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from iclbook.linear import arguments
 from iclbook.linear.arguments import Array
+
+_CHUNK = 1024  # contexts handled at a time, to keep temporary arrays small
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,17 @@ class Contexts:
 
     def __getitem__(self, rows: slice) -> "Contexts":
         return Contexts(self.queries[rows], self.averages[rows], self.labels[rows])
+
+    def chunks(self) -> Iterator["Contexts"]:
+        return (self[low : low + _CHUNK] for low in range(0, len(self), _CHUNK))
+
+    def predict(self, learned: Array) -> Array:
+        """P·H for each context, Eq. 8."""
+        return np.vecdot(self.queries @ learned, self.averages)
+
+    def combine(self, weights: Array) -> Array:
+        """The sum of the context vectors H with these weights, as a matrix."""
+        return (self.queries.T * weights) @ self.averages
 
     def features(self) -> Array:
         """The context vectors H of Eq. 12, one a row."""
@@ -44,25 +58,37 @@ def sample_contexts(
     Given its label y, an input is Gaussian with a mean ∝ y·w. The context average
     therefore needs only Σy², which is χ², and one Gaussian vector.
     """
-    n = arguments.whole("n", n, minimum=1)
-    arguments.positive("length", length, or_inf=True)
+    n, tasks = arguments.whole("n", n, minimum=1), arguments.tasks(tasks)
+    length = arguments.context_length(length)
     arguments.non_negative("sigma", sigma)
     k, d = tasks.shape
-    w = tasks[np.arange(n) % k]
-    label_variance = np.sum(w**2, axis=1) / d + sigma**2
 
     # Two streams, each read row by row: the first contexts do not depend on n.
-    gaussian_stream, chi_square_stream = rng.spawn(2)
-    gaussians = gaussian_stream.standard_normal((n, 2 * d + 1))
-    queries, scatter = gaussians[:, :d] / math.sqrt(d), gaussians[:, d:-1]
-    labels = np.sum(w * queries, axis=1) + sigma * gaussians[:, -1]
-    if math.isinf(length):
-        return Contexts(queries, np.column_stack([w, label_variance]), labels)
+    gaussians, chi_squares = map(np.random.default_rng, rng.integers(2**63, size=(2, 2)))
+    contexts = Contexts(np.empty((n, d)), np.empty((n, d + 1)), np.empty(n))
+    for index, chunk in enumerate(contexts.chunks()):
+        w = tasks[(index * _CHUNK + np.arange(len(chunk))) % k]
+        draws = gaussians.standard_normal((len(chunk), 2 * d + 1))
+        chunk.queries[:] = draws[:, :d] / math.sqrt(d)
+        chunk.labels[:] = np.vecdot(w, chunk.queries) + sigma * draws[:, -1]
+        # Σy² over its mean
+        power = (
+            chi_squares.chisquare(length, len(w)) / length if length < math.inf else 1.0
+        )
+        chunk.averages[:] = _context_averages(w, power, draws[:, d:-1], length, sigma)
+    return contexts
 
-    power = chi_square_stream.chisquare(length, n) / length  # Σy² over its mean
-    # The label fixes the input's part along w, up to the noise: shrink that part.
-    pinned = 1 / (d * (label_variance + sigma * np.sqrt(label_variance)))
-    scatter = scatter - w * (pinned * np.sum(w * scatter, axis=1))[:, None]
+
+def _context_averages(
+    w: Array, power: Array | float, scatter: Array, length: float, sigma: float
+) -> Array:
+    d = w.shape[1]
+    label_variance = np.vecdot(w, w) / d + sigma**2
     mean_square = power * label_variance
-    estimate = power[:, None] * w + np.sqrt(d * mean_square / length)[:, None] * scatter
-    return Contexts(queries, np.column_stack([estimate, mean_square]), labels)
+    # The label fixes the input's part along w, up to the noise: shrink that part.
+    pinned = np.vecdot(w, scatter) / (
+        d * (label_variance + sigma * np.sqrt(label_variance))
+    )
+    blur = np.sqrt(d * mean_square / length)
+    estimate = (power - blur * pinned)[:, None] * w + blur[:, None] * scatter
+    return np.column_stack([estimate, mean_square])

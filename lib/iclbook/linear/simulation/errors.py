@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from iclbook.linear import arguments
 from iclbook.linear.arguments import Array
 
 
@@ -13,7 +14,16 @@ def exact_errors(
     Test tasks come from `tasks` (IDG) or from the whole sphere (ICL). Eq. 105 makes the
     average exact at any d and ℓ, provided that the tasks lie on the sphere.
     """
+    tasks, length = (
+        arguments.tasks(tasks, on_sphere=True),
+        arguments.context_length(length),
+    )
+    arguments.non_negative("sigma", sigma)
     k, d = tasks.shape
+    if np.shape(learned)[-2:] != (d, d + 1):
+        raise ValueError(
+            f"learned must end in the shape {d, d + 1}, got {np.shape(learned)}"
+        )
     label_variance = 1 + sigma**2
     matrix, offset = learned[..., :d], label_variance * learned[..., d:]
     isotropic_noise = d * label_variance * _squared_norm(matrix)

@@ -22,6 +22,12 @@ def pool_matrices(
 
     A finite `length` adds δE of Eq. 110, which makes E the exact average of vvᵀ.
     """
+    tasks, length = (
+        arguments.tasks(tasks, on_sphere=True),
+        arguments.context_length(length),
+    )
+    arguments.non_negative("gamma", gamma)
+    arguments.non_negative("sigma", sigma)
     k, d = tasks.shape
     signals = np.column_stack([tasks, np.full(k, 1 + sigma**2)])
     signal = signals.T @ signals / k

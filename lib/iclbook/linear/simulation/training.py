@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
-from iclbook.linear.simulation import solvers
+from iclbook.linear.arguments import Array, Sizes
+from iclbook.linear.simulation import planning
 from iclbook.linear.simulation.contexts import Contexts
-
-# Up to this many contexts a parameter, sharing the Gram matrix's factor beats building R.
-GRAM_REACH = 1.25
+from iclbook.linear.simulation.solvers import (
+    MAX_CONDITION,
+    gram,
+    iterative,
+    relaxation,
+    svd,
+)
 
 
 def train(contexts: Contexts, ridge: float) -> Array:
@@ -20,37 +23,42 @@ def train(contexts: Contexts, ridge: float) -> Array:
 
 
 def train_nested(
-    contexts: Contexts, ridge: float, sizes: Sequence[int] | NDArray[np.int64]
+    contexts: Contexts,
+    ridge: float,
+    sizes: Sequence[int] | Sizes,
+    memory_limit_gb: float = planning.MEMORY_LIMIT_GB,
 ) -> Array:
     """`train` on the first n contexts for each n in `sizes`, stacked in that order."""
     arguments.non_negative("ridge", ridge)
     ascending, order = np.unique(
-        [arguments.whole("sizes", n, minimum=1) for n in list(sizes)], return_inverse=True
+        arguments.sizes(sizes, len(contexts)), return_inverse=True
     )
-    if not len(ascending) or ascending[-1] > len(contexts):
-        raise ValueError(f"sizes must lie between 1 and {len(contexts)}, got {sizes}")
 
     # Endless contexts, or a single noiseless task, confine v to a subspace. The solution
     # has no part outside it, and inside it the problem has full rank.
     contexts = contexts[: ascending[-1]]
-    basis = _row_space(contexts.averages)
-    reduced = Contexts(contexts.queries, contexts.averages @ basis.T, contexts.labels)
-    d = contexts.queries.shape[1]
-    parameters = d * len(basis)
-
-    # Past the threshold only the ridge keeps the Gram matrix invertible.
-    mean_trace = d * np.mean(np.sum(reduced.averages**2, axis=1))
-    ridge_suffices = ridge * solvers.MAX_CONDITION > mean_trace
-    split = np.searchsorted(
-        ascending, GRAM_REACH * parameters if ridge_suffices else parameters, side="right"
+    strengths, axes = svd.principal_axes(contexts)
+    reduced = Contexts(contexts.queries, contexts.averages @ axes.T, contexts.labels)
+    n, d = contexts.queries.shape
+    plan = planning.plan(
+        ascending,
+        d,
+        len(axes),
+        memory_limit_gb,
+        past_threshold=bool(ridge * MAX_CONDITION > np.sum(strengths**2) / n),
+        spread=strengths[0] / strengths[-1],
     )
-    learned = [
-        *solvers.through_gram_matrix(reduced, ridge, ascending[:split]),
-        *solvers.through_relaxation_matrix(reduced, ridge, ascending[split:]),
-    ]
-    return (np.stack(learned) @ basis)[order]
 
-
-def _row_space(matrix: Array) -> Array:
-    _, singular_values, directions = np.linalg.svd(matrix, full_matrices=False)
-    return directions[solvers.is_resolved(singular_values, matrix.shape)]
+    learned = np.empty((len(ascending), d, len(axes)))
+    for solver, chosen in [(gram, plan.gram), (relaxation, plan.relaxation)]:
+        if chosen.any():
+            learned[chosen] = list(solver.solve(reduced, ridge, ascending[chosen]))
+    for i in np.flatnonzero(~plan.gram & ~plan.relaxation):
+        try:
+            learned[i] = iterative.solve(reduced[: ascending[i]], ridge)
+        except iterative.ConvergenceError:
+            if not plan.fits[i]:
+                raise
+            direct = gram if ascending[i] <= d * len(axes) else relaxation
+            (learned[i],) = direct.solve(reduced, ridge, ascending[[i]])
+    return (learned @ axes)[order]

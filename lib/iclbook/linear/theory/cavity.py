@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from iclbook.linear import arguments
 from iclbook.linear.arguments import Array
-from iclbook.linear.theory.landau import order_parameter
+from iclbook.linear.theory.landau import check_representable, order_parameter
 from iclbook.linear.theory.marchenko_pastur import SpectralAverages, resolvent
 
 
@@ -42,17 +42,10 @@ def asymptotics(
     """Solve Eqs. 48–56. Arguments broadcast, and a divergent value is inf.
 
     Give the context length as `alpha` or as `gamma` = (1 + σ²)/α; alpha=inf is γ = 0.
-    `ridge=0` is the limit λ → 0⁺. For τ > κ that limit does not commute with γ → 0.
+    `ridge=0` is the limit λ → 0⁺. For κ < min(τ, 1) it does not commute with γ → 0.
     If both are zero, γ → 0 is taken first: the minimum-norm fit to endless contexts.
     """
-    sigma = arguments.non_negative("sigma", sigma)
-    given = arguments.broadcast(
-        tau=arguments.positive("tau", tau),
-        kappa=arguments.positive("kappa", kappa),
-        gamma=arguments.inverse_context_length(alpha, gamma, sigma),
-        sigma=sigma,
-        ridge=arguments.non_negative("ridge", ridge),
-    )
+    given = arguments.theory_point(tau, kappa, alpha, gamma, sigma, ridge)
     tau, kappa, gamma, sigma, ridge = (array.flatten() for array in given)
     xi = order_parameter(tau, kappa, gamma, ridge)
     noise = sigma**2
@@ -75,6 +68,7 @@ def asymptotics(
         fluctuation_idg = c_e * weight_idg
         fluctuation_icl = np.where(c_e > 0, c_e * weight_icl, 0)
 
+    check_representable(np.isnan(mean_icl + fluctuation_icl + fluctuation_idg), *given)
     fields = {
         "gamma": gamma,
         "xi": xi,

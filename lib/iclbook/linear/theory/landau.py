@@ -1,7 +1,7 @@
 """The Landau potential V(ξ) and its minimum, the order parameter."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize.elementwise import find_root
 
 from iclbook.linear import arguments
@@ -22,19 +22,13 @@ def landau_potential(
     ridge: ArrayLike = 0.0,
 ) -> Array:
     """V(ξ) of Eq. 59 for ξ ≥ 0. The other arguments are those of `asymptotics`."""
-    sigma = arguments.non_negative("sigma", sigma)
-    xi, tau, kappa, gamma, _, ridge = arguments.broadcast(
-        xi=arguments.non_negative("xi", xi),
-        tau=arguments.positive("tau", tau),
-        kappa=arguments.positive("kappa", kappa),
-        gamma=arguments.inverse_context_length(alpha, gamma, sigma),
-        sigma=sigma,
-        ridge=arguments.non_negative("ridge", ridge),
+    tau, kappa, gamma, _, ridge, xi = arguments.theory_point(
+        tau, kappa, alpha, gamma, sigma, ridge, xi=arguments.non_negative("xi", xi)
     )
     # The closed form cancels when ξ ≪ γ. Integrating over u = ξx⁴ instead crowds the
     # nodes near u = 0, the only place where the integrand has structure.
     nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
-    reach = np.where(xi > 0, xi, 1.0)
+    reach = np.maximum(xi, 1e-200)  # below this, ξ² is zero anyway
     integral = np.zeros(xi.shape)
     for x, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
         gain, loss = _stiffness(reach * x**4, tau, kappa, gamma)
@@ -49,6 +43,16 @@ def order_parameter(tau: Array, kappa: Array, gamma: Array, ridge: Array) -> Arr
     if on.any():
         xi[on] = _solve_in_field(xi[on], tau[on], kappa[on], gamma[on], ridge[on])
     return xi
+
+
+def check_representable(lost: NDArray[np.bool_], *point: Array) -> None:
+    """Overflow takes arguments near 1e±150, and must not pass for an answer."""
+    if lost.any():
+        tau, kappa, gamma, *_, ridge = (array.flat[np.argmax(lost)] for array in point)
+        raise ValueError(
+            "the solution leaves the range of double precision at "
+            f"tau={tau:g}, kappa={kappa:g}, gamma={gamma:g}, ridge={ridge:g}"
+        )
 
 
 def _ridgeless_order_parameter(tau: Array, kappa: Array, gamma: Array) -> Array:
@@ -73,12 +77,7 @@ def _solve_in_field(
         args=(tau, kappa, gamma, ridge),
         tolerances={"xatol": 1e-14},
     )
-    if not np.all(found.success):
-        i = np.argmin(found.success)
-        raise ValueError(
-            "Eq. 53 leaves the range of double precision at "
-            f"tau={tau[i]:g}, kappa={kappa[i]:g}, gamma={gamma[i]:g}, ridge={ridge[i]:g}"
-        )
+    check_representable(~found.success, tau, kappa, gamma, ridge)
     return np.exp(found.x)
 
 

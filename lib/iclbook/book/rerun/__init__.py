@@ -1,0 +1,1 @@
+"""Running one chapter again with a reader's parameters, outside the book."""

@@ -1,0 +1,92 @@
+"""One request for a simulation, with its arguments checked and its ratios made counts."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from iclbook.linear import arguments
+from iclbook.linear.arguments import Array
+from iclbook.linear.simulation import planning
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Rough needs on one core of a recent processor."""
+
+    seconds: float
+    gigabytes: float
+
+
+@dataclass(frozen=True)
+class Problem:
+    d: int
+    n: Array  #: whole numbers, kept as floats until they are known to be affordable
+    k: float
+    length: float
+    sigma: float
+    ridge: float
+
+    @classmethod
+    def resolve(
+        cls,
+        d: int,
+        tau: ArrayLike,
+        kappa: float,
+        alpha: float | None,
+        gamma: float | None,
+        sigma: float,
+        ridge: float,
+    ) -> "Problem":
+        """Eq. 21 solved for the counts, each to the nearest integer."""
+        d = arguments.whole("d", d, minimum=1)
+        sigma = arguments.single("sigma", arguments.non_negative("sigma", sigma))
+        ridge = arguments.single("ridge", arguments.non_negative("ridge", ridge))
+        kappa = arguments.single("kappa", arguments.positive("kappa", kappa))
+        n = rounded_count("tau", arguments.positive("tau", tau), d)
+        k = float(rounded_count("kappa", kappa, d))
+        name, given = arguments.alpha_or_gamma(alpha, gamma)
+        length = float(rounded_count(name, arguments.single(name, given), d, sigma))
+        return cls(d, n, k, length, sigma, ridge)
+
+
+def rounded_count(name: str, value: ArrayLike, d: int, sigma: float = 0.0) -> Array:
+    """The count that `name` (tau, kappa, alpha or gamma) stands for. It must not be zero."""
+    ratio = np.asarray(value, dtype=float)
+    if not ratio.size:
+        raise ValueError(f"{name} must hold at least one value, got none")
+    counted = {"tau": "contexts", "kappa": "tasks"}.get(name, "examples in a context")
+    unit = float(d) ** 2 if name == "tau" else float(d)
+    with np.errstate(divide="ignore"):
+        count = np.rint(unit * ((1 + sigma**2) / ratio if name == "gamma" else ratio))
+    if count.min() < 1:
+        largest = 2 * d * (1 + sigma**2)
+        allowed = f"be below {largest:g}" if name == "gamma" else f"exceed {0.5 / unit:g}"
+        raise ValueError(
+            f"{name} = {ratio.flat[count.argmin()]:g} with d = {d} rounds to zero {counted}; "
+            f"{name} must {allowed}"
+        )
+    return np.asarray(count)
+
+
+def cost(
+    d: int,
+    tau: ArrayLike,
+    *,
+    kappa: float = 1.0,
+    runs: int = 1,
+    trace_runs: int = 0,
+    memory_limit_gb: float = planning.MEMORY_LIMIT_GB,
+) -> Cost:
+    """What `simulate` needs for `runs` sweeps, `trace_runs` of them with the trace too."""
+    n = np.maximum(np.rint(np.ravel(tau) * float(d) ** 2), 1)
+    plan = planning.plan(n, d, d + 1, memory_limit_gb)
+    scoring = n.size * (d + 1.0) * d * (1 + kappa)  # entries of the weights and responses
+    kept = n.size * (d + 1.0) * 6 * runs
+    tracing_gb = 8e-9 * 2 * n.max() ** 2 if trace_runs else 0
+    return Cost(
+        seconds=runs * (plan.seconds + scoring * d / 1e10)
+        + trace_runs * math.fsum(n**3) / 4e10,
+        gigabytes=max(plan.gigabytes, tracing_gb) + 8e-9 * (4 * scoring + kept),
+    )

@@ -1,0 +1,77 @@
+"""P = Hᵀ(HHᵀ + nλ/d)⁻¹y, with one factorisation for every n.
+
+A leading block of a Cholesky factor is the factor for fewer contexts, except that the
+ridge nλ/d moves with n. Conjugate gradients make up that difference.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from iclbook.linear.arguments import Array, Sizes
+from iclbook.linear.simulation.contexts import Contexts
+from iclbook.linear.simulation.solvers import MAX_CONDITION, svd
+from iclbook.linear.simulation.solvers.gram_factor import GramFactor
+
+_RESIDUAL = 1e-10
+_MAX_ITERATIONS = 100
+
+
+def solve(contexts: Contexts, ridge: float, sizes: Sizes) -> Iterator[Array]:
+    if not len(sizes):
+        return
+    contexts = contexts[: sizes[-1]]
+    n, d = contexts.queries.shape
+    # Only systems near or past the threshold feel the ridge, so aim at the middle of those.
+    threshold = np.clip(d * contexts.averages.shape[1], sizes[0], n)
+    shift = (threshold + n) / 2 * ridge / d
+    factor = _factor_if_well_conditioned(contexts, shift)
+    if factor is None:
+        yield from solve(contexts, ridge, sizes[:-1])
+        yield svd.solve(contexts, ridge)
+        return
+
+    weights = factor.solve(np.tile(contexts.labels, (len(sizes), 1)), sizes)
+    if ridge > 0 and len(sizes) > 1:
+        excess = (shift - sizes * ridge / d)[:, None]
+        corrected = _conjugate_gradients(
+            lambda a, rows: a - excess[rows] * factor.solve(a, sizes[rows]), weights
+        )
+        if corrected is None:  # the ridges are too far apart to share a factor
+            for part in np.array_split(sizes, 2):
+                yield from solve(contexts, ridge, part)
+            return
+        weights = corrected
+    for size, row in zip(sizes, weights, strict=True):
+        yield contexts[:size].combine(row[:size])
+
+
+def _factor_if_well_conditioned(contexts: Contexts, shift: float) -> GramFactor | None:
+    try:
+        factor = GramFactor(contexts, shift)
+    except np.linalg.LinAlgError:
+        return None
+    # The largest eigenvalue is about Σ|v|²/d, to within a factor of a few.
+    floor = np.sum(contexts.averages**2) / contexts.queries.shape[1] / MAX_CONDITION
+    return factor if shift > floor or factor.smallest_eigenvalue() > floor else None
+
+
+def _conjugate_gradients(
+    apply: Callable[[Array, Sizes], Array], right: Array
+) -> Array | None:
+    """Solve one system a row, all at once (scipy's takes them one at a time)."""
+    solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
+    size = np.vecdot(right, right)
+    goal = _RESIDUAL**2 * size
+    for _ in range(_MAX_ITERATIONS):
+        rows = np.flatnonzero(size > goal)
+        if not len(rows):
+            return solution
+        heading, before = direction[rows], size[rows]
+        image = apply(heading, rows)
+        step = (before / np.vecdot(heading, image))[:, None]
+        solution[rows] += step * heading
+        residual[rows] = left = residual[rows] - step * image
+        size[rows] = np.vecdot(left, left)
+        direction[rows] = left + (size[rows] / before)[:, None] * heading
+    return None

@@ -1,0 +1,89 @@
+"""Conjugate gradients, which apply H and Hᵀ as two n × d products and store no matrix."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from iclbook.linear.arguments import Array
+from iclbook.linear.simulation.contexts import Contexts
+
+Operator = Callable[[Array], Array]
+
+RESIDUAL = 1e-9
+MAX_ITERATIONS = 3000
+_SINGLE_PRECISION_LOAD = 1.1  # contexts a parameter; the condition number is then 2000
+_SINGLE_PRECISION_RESIDUAL = 1e-5
+_MAX_PASSES = 8
+
+
+class ConvergenceError(RuntimeError):
+    """Conjugate gradients did not reach their tolerance."""
+
+
+def _gave_up(n: int, residual: float) -> ConvergenceError:
+    return ConvergenceError(
+        f"training on n = {n} contexts did not converge: the residual is {residual:.1e}, "
+        f"against a goal of {RESIDUAL:g}. Raise the ridge, move tau away from 1, or raise "
+        "memory_limit_gb so that a direct solver fits"
+    )
+
+
+def solve(contexts: Contexts, ridge: float) -> Array:
+    """Fastest when the context averages are given along their principal axes."""
+    (n, d), width = contexts.queries.shape, contexts.averages.shape[1]
+    shift = n * ridge / d
+    if n <= d * width:  # a solution made of the Hs has the least norm
+
+        def gram(weights: Array) -> Array:
+            return contexts.predict(contexts.combine(weights)) + shift * weights
+
+        return contexts.combine(_conjugate_gradients(gram, contexts.labels, RESIDUAL, n))
+
+    # Dividing by the annealed R leaves a condition number that depends on τ alone.
+    power = np.einsum("ij,ij->j", contexts.averages, contexts.averages)
+    scale = 1 / np.sqrt(power / d + shift)
+    source = (contexts.combine(contexts.labels) * scale).ravel()
+    relax = _relaxation(contexts, scale, shift)
+    if n < _SINGLE_PRECISION_LOAD * d * width:
+        return _conjugate_gradients(relax, source, RESIDUAL, n).reshape(d, width) * scale
+
+    # Single precision is twice as fast, and a second pass on the true residual mends it.
+    single = np.multiply(contexts.averages, scale, dtype=np.float32)
+    rough = Contexts(contexts.queries.astype(np.float32), single, contexts.labels)
+    roughly = _relaxation(
+        rough, np.ones(width, np.float32), (shift * scale**2).astype("f")
+    )
+    solution, residual = np.zeros_like(source), source
+    for _ in range(_MAX_PASSES):
+        size = np.linalg.norm(residual)
+        left = size / np.linalg.norm(source)
+        if left <= RESIDUAL:
+            return solution.reshape(d, width) * scale
+        goal = max(RESIDUAL / left / 2, _SINGLE_PRECISION_RESIDUAL)
+        solution += size * _conjugate_gradients(
+            roughly, (residual / size).astype("f"), goal, n
+        )
+        residual = source - relax(solution)
+    raise _gave_up(n, float(left))
+
+
+def _relaxation(contexts: Contexts, scale: Array, shift: Array | float) -> Operator:
+    """R of Eq. 15, up to the factor d/n, with its rows and columns scaled."""
+    chunks = list(contexts.chunks())
+
+    def apply(flat: Array) -> Array:
+        learned = flat.reshape(-1, len(scale)) * scale
+        pull = sum(chunk.combine(chunk.predict(learned)) for chunk in chunks)
+        return ((pull + shift * learned) * scale).ravel()
+
+    return apply
+
+
+def _conjugate_gradients(apply: Operator, right: Array, goal: float, n: int) -> Array:
+    operator = LinearOperator((len(right), len(right)), matvec=apply, dtype=right.dtype)
+    solution, unfinished = cg(operator, right, rtol=goal, maxiter=MAX_ITERATIONS)
+    if unfinished:
+        left = np.linalg.norm(apply(solution) - right) / np.linalg.norm(right)
+        raise _gave_up(n, float(left))
+    return solution

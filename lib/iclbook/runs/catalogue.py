@@ -1,0 +1,96 @@
+"""The results that are stored with the book, by the names that `iclbook reproduce` takes."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from iclbook import locations
+from iclbook.runs.phase_map import PhaseMap
+from iclbook.runs.pieces import Arrays, Piece, Request
+from iclbook.runs.store import StoreError, find
+from iclbook.runs.sweep import complete, unstored
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    description: str
+    requests: list[Request[Any]]
+
+    def pieces(self) -> list[Piece]:
+        return [piece for request in self.requests for piece in request.pieces()]
+
+    def status(self) -> str:
+        """What the book's copy took to compute, from its own provenance."""
+        pieces = self.pieces()
+        records = [find(piece, [locations.BOOK_RESULTS]) for piece in pieces]
+        seconds = [record.provenance["cpu_seconds"] for record in records if record]
+        if len(seconds) < len(pieces):
+            return f"incomplete: {len(seconds)} of {len(pieces)} pieces"
+        return f"{sum(seconds) / 60:.0f} core-minutes in {len(pieces)} pieces"
+
+    def reproduce(self, store: Path, jobs: int | None, scheduler: str | None) -> None:
+        """Compute into `store` without looking at the book's copy, then compare the two."""
+        pieces = self.pieces()
+        if kept := len(pieces) - len(unstored(pieces, [store])):
+            _log.info("%d pieces are already in %s, and are kept", kept, store)
+        fresh = complete(pieces, [store], jobs, scheduler)
+        if store.resolve() == locations.BOOK_RESULTS.resolve():
+            return
+        differing = [
+            piece.file_name
+            for piece, record in zip(pieces, fresh, strict=True)
+            if not (stored := find(piece, [locations.BOOK_RESULTS]))
+            or not same_numbers(record.arrays, stored.arrays)
+        ]
+        if differing:
+            raise StoreError(
+                f"{len(differing)} of {len(pieces)} pieces in {store} differ from the "
+                f"book's copy, or have none: {', '.join(differing)}"
+            )
+        _log.info("All %d pieces in %s agree with the book's copy", len(pieces), store)
+
+
+CATALOGUE = {
+    "phase-diagram": StoredResult(
+        "Figures 3 and 4 of landau/numerical_tests",
+        [
+            PhaseMap(
+                d=30,
+                gammas=[10**-2.5, 10**-2, 10**-1.5, 10**-1],
+                kappas=[k / 30 for k in range(2, 43, 2)],
+                taus=[step / 20 for step in range(1, 25)],
+                ridge=1e-5,
+                pools=1024,
+                trace_pools=16,
+            )
+        ],
+    ),
+    "crossover-bias": StoredResult(
+        "The fit's bias against d, in landau/numerical_tests",
+        [
+            PhaseMap(
+                d=d,
+                gammas=[10**-2.5],
+                kappas=[0.6],
+                taus=[0.6, 0.65],
+                ridge=1e-5,
+                pools=1024,
+            )
+            for d in (15, 30, 60)
+        ],
+    ),
+}
+
+
+def same_numbers(first: Arrays, second: Arrays) -> bool:
+    """Equal, but for the rounding that another processor or BLAS brings to the solvers."""
+    return first.keys() == second.keys() and all(
+        first[name].shape == second[name].shape
+        and np.allclose(first[name], second[name], rtol=1e-4, atol=1e-6, equal_nan=True)
+        for name in first
+    )

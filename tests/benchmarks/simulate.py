@@ -1,0 +1,126 @@
+"""Time `linear.simulate` against the literal algorithm and, if given, the public code.
+
+    python tests/benchmarks/simulate.py [FOLDER] [--large]
+
+FOLDER is a checkout of Pehlevan-Group/icl-asymptotic. Everything runs on one thread, in
+turns, and each figure is the best of its turns.
+"""
+
+import argparse
+import resource
+import runpy
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.stats import gmean
+from threadpoolctl import threadpool_limits
+
+from iclbook import linear
+from iclbook.linear import simulation
+
+KAPPA, RIDGE = 0.6, 1e-5
+SWEEP = np.linspace(0.05, 1.2, 24)
+RNG = np.random.default_rng(0)
+
+
+def best_seconds(jobs, turns):
+    best = dict.fromkeys(jobs, np.inf)
+    for _ in range(turns):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def ours(d, taus, alpha, pools):
+    linear.simulate(d=d, tau=taus, kappa=KAPPA, alpha=alpha, ridge=RIDGE, pools=pools)
+
+
+def literal(d, taus, alpha):
+    """Even the baseline samples once, and trains on nested parts."""
+    tasks = simulation.draw_tasks(RNG, round(KAPPA * d), d)
+    sizes = np.rint(np.multiply(taus, d**2)).astype(int)
+    contexts = simulation.sample_contexts_literally(
+        RNG, tasks, sizes.max(), round(alpha * d), 0
+    )
+    for n in sizes:
+        simulation.train_literally(contexts[:n], RIDGE)
+
+
+def peer(learn, d, taus, alpha):
+    tasks = simulation.draw_tasks(RNG, round(KAPPA * d), d)
+    for tau in taus:
+        learn(tasks[np.arange(round(tau * d**2)) % len(tasks)], alpha, 0.0, RIDGE, 3)
+
+
+def compare(d, taus, alpha, pools, learn, turns):
+    """Seconds for one realisation, by each method and for one Cholesky of size 1080."""
+    matrix = np.asfortranarray(np.cov(RNG.standard_normal((1080, 2000))))
+    copies = [matrix.copy(order="F") for _ in range(4 * turns)]
+    jobs = {
+        "iclbook": partial(ours, d, taus, alpha, pools),
+        "cholesky": lambda: [
+            lapack.dpotrf(copies.pop(), lower=1, clean=0, overwrite_a=1) for _ in range(4)
+        ],
+        "literal": partial(literal, d, taus, alpha),
+    }
+    if learn:
+        jobs["peer"] = partial(peer, learn, d, taus, alpha)
+    best = best_seconds(jobs, turns)
+    return best | {"iclbook": best["iclbook"] / pools, "cholesky": best["cholesky"] / 4}
+
+
+def report(title, seconds):
+    own = seconds["iclbook"]
+    others = [
+        f"{seconds[n] / own:.0f}× faster than {n}"
+        for n in ("literal", "peer")
+        if n in seconds
+    ]
+    print(
+        f"{title}: {own * 1e3:.1f} ms, {own / seconds['cholesky']:.2f} Choleskys,",
+        ", ".join(others),
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", nargs="?", type=Path, help="the peer's checkout")
+    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument(
+        "--large", action="store_true", help="only d = 300, on two threads"
+    )
+    options = parser.parse_args()
+    if options.large:
+        with threadpool_limits(2):
+            seconds = best_seconds({"": partial(ours, 300, 2, 10, 1)}, 1)[""]
+        peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9
+        print(f"d = 300, tau = 2: {seconds:.0f} s, {peak_gb:.2f} GB")
+        return
+
+    learn = None
+    if options.folder:
+        source = options.folder / "Linear" / "common.py"
+        if not source.is_file():
+            parser.error(f"{source} does not exist")
+        learn = runpy.run_path(str(source))["learn_Gamma_fast_NEW"]
+    with threadpool_limits(1):
+        sweeps = []
+        for gamma in np.logspace(-2.5, -1, 4):
+            sweeps.append(compare(30, SWEEP, 1 / gamma, 32, learn, options.turns))
+            report(f"d = 30, 24 taus, gamma = {gamma:.3g}", sweeps[-1])
+        report(
+            "  geometric mean",
+            {name: gmean([s[name] for s in sweeps]) for name in sweeps[0]},
+        )
+        report(
+            "d = 60, tau = 2, alpha = 10", compare(60, [2], 10, 4, learn, options.turns)
+        )
+
+
+if __name__ == "__main__":
+    main()
