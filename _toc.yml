@@ -29,5 +29,8 @@ parts:
   - caption: Manual
     chapters:
       - file: docs/building
+      - file: docs/rerunning
+      - file: docs/results
       - file: docs/library
+      - file: docs/performance
       - file: docs/writing

@@ -101,5 +101,9 @@ def _compute(
                     "a worker was killed, perhaps for lack of memory. Finished pieces are "
                     "kept; run the same command to resume, with fewer jobs if need be"
                 ) from error
+            except Exception as error:  # from the solver, the worker or the scheduler
+                raise StoreError(
+                    f"a piece failed, and finished ones are kept: {type(error).__name__}: {error}"
+                ) from error
             save(piece, records[piece.file_name], folder)
     return records

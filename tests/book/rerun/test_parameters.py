@@ -103,7 +103,7 @@ def test_several_values_for_a_scalar_make_a_sweep(from_f):
     sweep = [{"kappa": k, "sigma": s} for k in (0.5, 2.0) for s in (0.0, 0.3)]
     assert from_p("kappa", "[0.5, 2]", "sigma", "0", "sigma", "0.3") == sweep
     assert from_f("kappa: [0.5, 2]\nsigma:\n- 0\n- 0.3") == sweep
-    assert from_p() == from_f("# nothing\n") == [{}]
+    assert from_p() == from_f("{}") == [{}]
 
 
 @pytest.mark.parametrize(
@@ -146,6 +146,7 @@ def test_a_mistake_is_explained_after_p_and_in_a_file(from_f, name, text, messag
     [
         ('{"kappa": 0,5}', "decimal comma"),
         ("d: 10\nd: 12", "line 2: d is given twice"),
+        ("", "holds no parameters"),
         ("kappa = 2", "must map names to values"),
         ("kappa: [1\nd: 3", "not YAML or JSON"),
         ("kappa: {a: 1}", "flat list"),

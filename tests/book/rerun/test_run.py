@@ -109,7 +109,7 @@ def test_a_sweep_has_an_index_and_survives_a_run_that_stops(tmp_path, monkeypatc
 
 def test_a_failing_claim_is_a_result(tmp_path, monkeypatch):
     with_extra_cell(monkeypatch, "claim('test.wrong', 'One is two.', close(1, 2))")
-    result = iclbook("run", "landau/summary", "--out", tmp_path)
+    result = iclbook("run", "landau/summary", "--out", tmp_path, "--max-gb", "inf")
     assert result.exit_code == 0 and "claim test.wrong fails" in result.output
     assert 'Failing: <a href="#claim-test-wrong">' in (tmp_path / "index.html").read_text(
         "utf-8"

@@ -54,7 +54,7 @@ def run(
     _claim_folder(root, out, _notebook_name(chapter))
 
     report(f"{chapter}: about {budget.describe(estimate.cost)}")
-    jobs = max(min(resources.jobs, int(resources.max_gb / estimate.cost.gigabytes)), 1)
+    jobs = int(min(resources.jobs, resources.max_gb / estimate.cost.gigabytes))
     # Heavy runs go first and from here, where progress shows. The kernels then load them.
     complete(estimate.pieces, folders, jobs, resources.scheduler)
 

@@ -50,10 +50,11 @@ def from_file(path: Path) -> dict[str, Typed]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BookError(
-            f"{path}, line {line}: not YAML or JSON ({error.problem})"
+            f"{path}, line {line}: not YAML or JSON ({error.problem}). Look there and on the "
+            "line before for a missing colon or comma, a non-breaking space, // or ```"
         ) from None
-    if document is None:
-        return {}
+    if document is None:  # more likely a failed export than a wish for the defaults
+        raise BookError(f"{path} holds no parameters")
     if not isinstance(document, yaml.MappingNode):
         raise BookError(f"{path} must map names to values, as in 'kappa: 2'")
 
