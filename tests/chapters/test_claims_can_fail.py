@@ -8,7 +8,7 @@ SMALL_MAP = {"d": 20, "kappa_steps": 1, "tau_max": 0.8, "tau_steps": 4, "pools":
 BLURRED_SAMPLER = """
 from iclbook.linear import simulation
 honest = simulation.sample_contexts
-simulation.sample_contexts = lambda r, w, n, ell, s: honest(r, w, n, ell / 3, s)
+simulation.sample_contexts = lambda r, w, n, ell, s: honest(r, w, n, ell // 3, s)
 """
 
 # Worker processes would import a library that has not been sabotaged.
