@@ -1,46 +1,22 @@
-"""Checks on arguments, so that a bad one is reported by name."""
+"""Checks on the arguments that are particular to the linear problem."""
 
 import math
 import reprlib
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[np.float64]
-Sizes = NDArray[np.int64]
-
-
-def positive(name: str, value: ArrayLike, *, or_inf: bool = False) -> Array:
-    array = _real(name, value)
-    if or_inf:
-        return _require(name, array, array > 0, "a number > 0, or inf")
-    return _require(name, array, (array > 0) & np.isfinite(array), "a finite number > 0")
-
-
-def non_negative(name: str, value: ArrayLike) -> Array:
-    array = _real(name, value)
-    _require(name, array, (array >= 0) & np.isfinite(array), "a finite number ≥ 0")
-    return np.abs(array)  # -0.0 would turn a divergence into -inf
-
-
-def single(name: str, array: Array) -> float:
-    if array.ndim:
-        raise ValueError(
-            f"{name} must be a single number, got {reprlib.repr(array.tolist())}"
-        )
-    return float(array)
-
-
-def whole(name: str, value: float, *, minimum: int) -> int:
-    """An integer, which may be written as a float such as 30.0."""
-    is_integer = isinstance(value, int | np.integer) and not isinstance(value, bool)
-    is_whole_float = isinstance(value, float | np.floating) and value.is_integer()
-    if not (is_integer or is_whole_float) or value < minimum:
-        raise ValueError(
-            f"{name} must be an integer ≥ {minimum}, got {reprlib.repr(value)}"
-        )
-    return int(value)
+from iclbook.validation import (
+    Array,
+    Sizes,
+    broadcast,
+    non_negative,
+    positive,
+    real,
+    require,
+    whole,
+)
 
 
 def sizes(counts: Sequence[int] | Sizes, available: int) -> Sizes:
@@ -57,13 +33,13 @@ def context_length(length: float) -> float:
 
 
 def tasks(pool: ArrayLike, *, on_sphere: bool = False) -> Array:
-    array = _real("tasks", pool)
+    array = real("tasks", pool)
     if array.ndim != 2 or not array.size:
         raise ValueError(f"tasks must be a k × d array, got the shape {array.shape}")
     power = np.mean(array**2, axis=1)
     if on_sphere:
-        _require("tasks", power, np.abs(power - 1) < 1e-6, "on the sphere |w|²/d = 1")
-    _require("tasks", power, np.isfinite(power) & (power > 0), "finite and not zero")
+        require("tasks", power, np.abs(power - 1) < 1e-6, "on the sphere |w|²/d = 1")
+    require("tasks", power, np.isfinite(power) & (power > 0), "finite and not zero")
     return array
 
 
@@ -105,28 +81,3 @@ def theory_point(
         sigma,
         *rest,
     )
-
-
-def broadcast(**arrays: Array) -> tuple[Array, ...]:
-    try:
-        return np.broadcast_arrays(*arrays.values())
-    except ValueError:
-        shapes = ", ".join(f"{name} {a.shape}" for name, a in arrays.items() if a.ndim)
-        raise ValueError(f"the shapes must broadcast together, got {shapes}") from None
-
-
-def _real(name: str, value: ArrayLike) -> Array:
-    complaint = f"{name} must be a real number or an array of them, got "
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        raise ValueError(complaint + reprlib.repr(value)) from None
-    if array.dtype.kind not in "iuf":
-        raise ValueError(complaint + reprlib.repr(value))
-    return array.astype(np.float64)
-
-
-def _require(name: str, array: Array, valid: NDArray[np.bool_], allowed: str) -> Array:
-    if not valid.all():
-        raise ValueError(f"{name} must be {allowed}, got {array[~valid].flat[0]:g}")
-    return array

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from iclbook.linear import arguments, fit, simulation
-from iclbook.linear.arguments import Array, Sizes
+from iclbook import validation
+from iclbook.linear import fit, simulation
 from iclbook.linear.problem import Problem, cost
 from iclbook.linear.simulation.planning import MEMORY_LIMIT_GB
+from iclbook.validation import Array, Sizes
 
 # Below this, numpy's and scipy's BLAS threads only get in each other's way.
 _SMALLEST_THREADED_DIMENSION = 64
@@ -63,10 +64,10 @@ def simulate(
     get the trace estimate of ξ, which costs several times the rest.
     """
     problem = Problem.resolve(d, tau, kappa, alpha, gamma, sigma, ridge)
-    pools = arguments.whole("pools", pools, minimum=1)
-    realizations = arguments.whole("realizations", realizations, minimum=1)
-    trace_pools = min(arguments.whole("trace_pools", trace_pools, minimum=0), pools)
-    seed = arguments.whole("seed", seed, minimum=0)
+    pools = validation.whole("pools", pools, minimum=1)
+    realizations = validation.whole("realizations", realizations, minimum=1)
+    trace_pools = min(validation.whole("trace_pools", trace_pools, minimum=0), pools)
+    seed = validation.whole("seed", seed, minimum=0)
     _refuse_if_too_large(problem, pools * realizations, trace_pools, memory_limit_gb)
 
     d, length, sigma, ridge = problem.d, problem.length, problem.sigma, problem.ridge
@@ -138,7 +139,7 @@ def _stream(seed: int, *position: int) -> np.random.Generator:
 def _refuse_if_too_large(
     problem: Problem, runs: int, traced: int, limit_gb: float
 ) -> None:
-    arguments.positive("memory_limit_gb", limit_gb, or_inf=True)
+    validation.positive("memory_limit_gb", limit_gb, or_inf=True)
     d, tau, kappa = problem.d, problem.n / float(problem.d) ** 2, problem.k / problem.d
     needed = cost(
         d, tau, kappa=kappa, runs=runs, trace_runs=traced, memory_limit_gb=limit_gb

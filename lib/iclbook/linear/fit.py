@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.optimize import brentq
 
-from iclbook.linear.arguments import Array
 from iclbook.linear.simulation import pool_matrices
+from iclbook.validation import Array
 
 _SCAN = np.concatenate([[0.0], np.logspace(-10, 8, 73), np.logspace(10, 60, 11)])
 

@@ -6,17 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from iclbook import validation
+from iclbook.cost import Cost
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
 from iclbook.linear.simulation import planning
-
-
-@dataclass(frozen=True)
-class Cost:
-    """Rough needs on one core of a recent processor."""
-
-    seconds: float
-    gigabytes: float
+from iclbook.validation import Array
 
 
 @dataclass(frozen=True)
@@ -40,14 +34,14 @@ class Problem:
         ridge: float,
     ) -> "Problem":
         """Eq. 21 solved for the counts, each to the nearest integer."""
-        d = arguments.whole("d", d, minimum=1)
-        sigma = arguments.single("sigma", arguments.non_negative("sigma", sigma))
-        ridge = arguments.single("ridge", arguments.non_negative("ridge", ridge))
-        kappa = arguments.single("kappa", arguments.positive("kappa", kappa))
-        n = rounded_count("tau", arguments.positive("tau", tau), d)
+        d = validation.whole("d", d, minimum=1)
+        sigma = validation.non_negative_number("sigma", sigma)
+        ridge = validation.non_negative_number("ridge", ridge)
+        kappa = validation.positive_number("kappa", kappa)
+        n = rounded_count("tau", validation.positive("tau", tau), d)
         k = float(rounded_count("kappa", kappa, d))
         name, given = arguments.alpha_or_gamma(alpha, gamma)
-        length = float(rounded_count(name, arguments.single(name, given), d, sigma))
+        length = float(rounded_count(name, validation.single(name, given), d, sigma))
         return cls(d, n, k, length, sigma, ridge)
 
 

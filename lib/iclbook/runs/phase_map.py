@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from iclbook import linear
-from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
+from iclbook import linear, validation
 from iclbook.linear.experiment import standard_error
 from iclbook.linear.problem import Problem, cost
 from iclbook.linear.simulation.planning import MEMORY_LIMIT_GB
 from iclbook.runs.pieces import Arrays, Piece, Record
+from iclbook.validation import Array
 
 
 @dataclass(frozen=True)
@@ -53,11 +52,11 @@ class PhaseMap:
         self.pieces()  # a bad argument is reported where it was written
 
     def pieces(self) -> list[Piece]:
-        pools = arguments.whole("pools", self.pools, minimum=1)
-        realizations = arguments.whole("realizations", self.realizations, minimum=1)
-        traced = min(arguments.whole("trace_pools", self.trace_pools, minimum=0), pools)
+        pools = validation.whole("pools", self.pools, minimum=1)
+        realizations = validation.whole("realizations", self.realizations, minimum=1)
+        traced = min(validation.whole("trace_pools", self.trace_pools, minimum=0), pools)
         repeats = {"pools": pools, "realizations": realizations, "trace_pools": traced}
-        seed = arguments.whole("seed", self.seed, minimum=0)
+        seed = validation.whole("seed", self.seed, minimum=0)
         return [
             Piece(
                 "phase-map-1",
@@ -95,7 +94,7 @@ class PhaseMap:
 
     def _problems(self) -> list[Problem]:
         for name in ("gammas", "kappas", "taus"):
-            values = arguments.non_negative(name, getattr(self, name))
+            values = validation.non_negative(name, getattr(self, name))
             if values.ndim != 1 or not values.size:
                 raise ValueError(
                     f"{name} must be a list of numbers, got {values.tolist()}"

@@ -6,14 +6,15 @@ import json
 import platform
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
+import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from iclbook.linear.problem import Cost
+from iclbook.cost import Cost
 
 Arrays = dict[str, NDArray[Any]]
 Result_co = TypeVar("Result_co", covariant=True)
@@ -35,31 +36,56 @@ class Piece:
     function: Callable[..., Arrays]
     parameters: dict[str, Any]  #: plain JSON values, the seed among them
     cost: Cost
+    resumable: bool = False  #: the function also takes `resume` and `keep`
+    #: Optional packages that the function imports, each with what to say if it is missing.
+    extras: dict[str, str] = field(default_factory=dict)
 
     @property
     def file_name(self) -> str:
         text = json.dumps(self.parameters, sort_keys=True, allow_nan=False)
         return f"{self.experiment}/{hashlib.sha256(text.encode()).hexdigest()[:16]}.npz"
 
-    def compute(self) -> Record:
+    def compute(
+        self,
+        resume: Record | None = None,
+        keep: Callable[[Record], None] = lambda _: None,
+    ) -> Record:
         """Meant for a worker process, which it leaves limited to one BLAS thread.
 
-        That avoids oversubscription, and makes the rounding the same on every executor.
+        That avoids oversubscription, and makes the rounding the same on every executor. A
+        resumable piece hands its state to `keep` now and then, and can go on from one.
         """
         threadpool_limits(1)
-        start = time.process_time()
-        arrays = self.function(**self.parameters)
-        provenance = {
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "cpu_seconds": round(time.process_time() - start, 2),
-            "machine": platform.machine(),
-            "python": platform.python_version(),
+        start = time.process_time() - (resume.provenance["cpu_seconds"] if resume else 0)
+
+        def record(arrays: Arrays) -> Record:
+            provenance = {
+                "created": datetime.now(UTC).isoformat(timespec="seconds"),
+                "cpu_seconds": round(time.process_time() - start, 2),
+                "machine": platform.machine(),
+                "python": platform.python_version(),
+            }
+            packages = ("iclbook", "numpy", "scipy", *self.extras)
+            versions = {name: importlib.metadata.version(name) for name in packages}
+            return Record(arrays, provenance | versions)
+
+        hooks = {
+            "resume": resume and resume.arrays,
+            "keep": lambda state: keep(record(state)),
         }
-        versions = {
-            name: importlib.metadata.version(name)
-            for name in ("iclbook", "numpy", "scipy")
-        }
-        return Record(arrays, provenance | versions)
+        return record(
+            self.function(**self.parameters, **(hooks if self.resumable else {}))
+        )
+
+
+def plain(value: Any) -> Any:
+    """As JSON will give it back, with 2.0 and 2 alike, so that equal requests share a key."""
+    if isinstance(value, dict):
+        return {name: plain(entry) for name, entry in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(entry) for entry in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 @runtime_checkable

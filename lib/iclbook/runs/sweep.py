@@ -1,5 +1,6 @@
 """Load what is stored, compute the rest, and store each piece as it arrives."""
 
+import importlib.util
 import logging
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, as_completed
@@ -9,13 +10,13 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from iclbook import locations
-from iclbook.linear import arguments
+from iclbook import locations, validation
 from iclbook.linear.simulation.planning import MEMORY_LIMIT_GB
 from iclbook.runs import executors
 from iclbook.runs.pieces import Piece, Record, Request
 from iclbook.runs.store import StoreError, find, save
 
+CHECKPOINTS = "checkpoints"
 Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def complete(
 ) -> list[Record]:
     """A record for every piece. New ones are saved in the first of the folders."""
     if jobs is not None:
-        jobs = arguments.whole("jobs", jobs, minimum=1)
+        jobs = validation.whole("jobs", jobs, minimum=1)
     distinct = {piece.file_name: piece for piece in pieces}
     found = {name: find(piece, folders) for name, piece in distinct.items()}
     records = {name: record for name, record in found.items() if record}
@@ -78,6 +79,9 @@ def complete(
 def _compute(
     pieces: list[Piece], folder: Path, jobs: int | None, scheduler: str | None
 ) -> dict[str, Record]:
+    for package, advice in {k: v for p in pieces for k, v in p.extras.items()}.items():
+        if not (scheduler or importlib.util.find_spec(package)):
+            raise StoreError(advice)
     folder.mkdir(parents=True, exist_ok=True)  # fail before the work, not after it
     fit_in_memory = max(int(MEMORY_LIMIT_GB / max(p.cost.gigabytes for p in pieces)), 1)
     workers = min(jobs or min(executors.usable_cores(), fit_in_memory), len(pieces))
@@ -86,9 +90,9 @@ def _compute(
         if scheduler
         else executors.local_processes(workers)
     )
-    records = {}
+    records, drafts = {}, folder.resolve() / CHECKPOINTS
     with pool as executor:
-        running = {executor.submit(piece.compute): piece for piece in pieces}
+        running = {executor.submit(_work, piece, drafts): piece for piece in pieces}
         # disable=None shows the bar in a terminal only.
         for future in tqdm(
             as_completed(running), total=len(pieces), unit="piece", disable=None
@@ -106,4 +110,9 @@ def _compute(
                     f"a piece failed, and finished ones are kept: {type(error).__name__}: {error}"
                 ) from error
             save(piece, records[piece.file_name], folder)
+            (drafts / piece.file_name).unlink(missing_ok=True)
     return records
+
+
+def _work(piece: Piece, drafts: Path) -> Record:
+    return piece.compute(find(piece, [drafts]), lambda state: save(piece, state, drafts))

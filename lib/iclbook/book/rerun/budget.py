@@ -7,7 +7,7 @@ from typing import Any
 from nbformat import NotebookNode
 
 from iclbook.book.chapters import BookError, tagged
-from iclbook.linear.problem import Cost
+from iclbook.cost import Cost
 from iclbook.runs.pieces import Piece, Request
 from iclbook.runs.sweep import unstored
 
@@ -38,15 +38,23 @@ def estimate(
             raise BookError(str(error)) from None
         seconds += _OVERHEAD.seconds + names.get("seconds", 0)
         gigabytes = max(gigabytes, names.get("gigabytes", 0))
-        for value in names.values():
-            if isinstance(value, Request) and not isinstance(value, type):
-                pieces |= {piece.file_name: piece for piece in value.pieces()}
+        del names["__builtins__"]
+        for request in _requests(names):
+            pieces |= {piece.file_name: piece for piece in request.pieces()}
     for piece in unstored(list(pieces.values()), folders):
         seconds, gigabytes = (
             seconds + piece.cost.seconds,
             max(gigabytes, piece.cost.gigabytes),
         )
     return Estimate(Cost(seconds, gigabytes + _OVERHEAD.gigabytes), list(pieces.values()))
+
+
+def _requests(value: Any) -> list[Request[Any]]:
+    """Those that a name holds, by themselves or in lists and dictionaries."""
+    if isinstance(value, list | dict):
+        entries = value.values() if isinstance(value, dict) else value
+        return [request for entry in entries for request in _requests(entry)]
+    return [value] if isinstance(value, Request) and not isinstance(value, type) else []
 
 
 def enforce(cost: Cost, max_minutes: float, max_gb: float) -> None:

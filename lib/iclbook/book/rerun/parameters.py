@@ -32,6 +32,9 @@ _RANGES = {
     "ridge": "[0, 1000]",
     "pools": "[2, 1e9]",
     "realizations": "[1, 1e9]",
+    "dim": "[1, 8]",
+    "smoothness": "[0.25, 4]",
+    "prompts": "[20, 1e9]",
     "seed": "[0, 1e18]",
 }
 _INTERVAL = r"([\[(])([^,]+), ([^,]+)([\])])"

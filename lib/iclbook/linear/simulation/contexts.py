@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from iclbook import validation
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
+from iclbook.validation import Array
 
 _CHUNK = 1024  # contexts handled at a time, to keep temporary arrays small
 
@@ -58,9 +59,9 @@ def sample_contexts(
     Given its label y, an input is Gaussian with a mean ∝ y·w. The context average
     therefore needs only Σy², which is χ², and one Gaussian vector.
     """
-    n, tasks = arguments.whole("n", n, minimum=1), arguments.tasks(tasks)
+    n, tasks = validation.whole("n", n, minimum=1), arguments.tasks(tasks)
     length = arguments.context_length(length)
-    arguments.non_negative("sigma", sigma)
+    validation.non_negative("sigma", sigma)
     k, d = tasks.shape
 
     # Two streams, each read row by row: the first contexts do not depend on n.

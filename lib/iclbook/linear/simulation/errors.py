@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from iclbook import validation
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
+from iclbook.validation import Array
 
 
 def exact_errors(
@@ -18,7 +19,7 @@ def exact_errors(
         arguments.tasks(tasks, on_sphere=True),
         arguments.context_length(length),
     )
-    arguments.non_negative("sigma", sigma)
+    validation.non_negative("sigma", sigma)
     k, d = tasks.shape
     if np.shape(learned)[-2:] != (d, d + 1):
         raise ValueError(

@@ -2,18 +2,19 @@
 
 import numpy as np
 
+from iclbook import validation
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
 from iclbook.linear.simulation.contexts import Contexts
+from iclbook.validation import Array
 
 
 def sample_contexts_literally(
     rng: np.random.Generator, tasks: Array, n: int, length: float, sigma: float
 ) -> Contexts:
     """Draw every token of every context (Eq. 10) and average them (Eq. 12)."""
-    n, tasks = arguments.whole("n", n, minimum=1), arguments.tasks(tasks)
-    length = arguments.whole("length", length, minimum=1)
-    arguments.non_negative("sigma", sigma)
+    n, tasks = validation.whole("n", n, minimum=1), arguments.tasks(tasks)
+    length = validation.whole("length", length, minimum=1)
+    validation.non_negative("sigma", sigma)
     k, d = tasks.shape
     queries, averages, labels = np.empty((n, d)), np.empty((n, d + 1)), np.empty(n)
     for mu in range(n):
@@ -26,7 +27,7 @@ def sample_contexts_literally(
 
 def train_literally(contexts: Contexts, ridge: float) -> Array:
     """Build R and S (Eq. 15) and solve Eq. 16, in the learning subspace if λ = 0."""
-    arguments.non_negative("ridge", ridge)
+    validation.non_negative("ridge", ridge)
     n, d = contexts.queries.shape
     features = contexts.features()
     relaxation = ridge * np.eye(d * (d + 1)) + d / n * features.T @ features

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from iclbook.linear.arguments import Array
 from iclbook.linear.simulation.solvers import iterative
+from iclbook.validation import Array
 
 MEMORY_LIMIT_GB = 8.0
 # Up to this many contexts a parameter, sharing the Gram matrix's factor beats building R.

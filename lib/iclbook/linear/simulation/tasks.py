@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
+from iclbook import validation
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
+from iclbook.validation import Array
 
 
 def draw_tasks(rng: np.random.Generator, k: int, d: int) -> Array:
     """The pool of Eq. 11: k rows, uniform on the sphere of radius √d."""
-    shape = arguments.whole("k", k, minimum=1), arguments.whole("d", d, minimum=1)
+    shape = validation.whole("k", k, minimum=1), validation.whole("d", d, minimum=1)
     directions = rng.standard_normal(shape)
     return directions * np.sqrt(d / np.sum(directions**2, axis=1, keepdims=True))
 
@@ -26,8 +27,8 @@ def pool_matrices(
         arguments.tasks(tasks, on_sphere=True),
         arguments.context_length(length),
     )
-    arguments.non_negative("gamma", gamma)
-    arguments.non_negative("sigma", sigma)
+    validation.non_negative("gamma", gamma)
+    validation.non_negative("sigma", sigma)
     k, d = tasks.shape
     signals = np.column_stack([tasks, np.full(k, 1 + sigma**2)])
     signal = signals.T @ signals / k

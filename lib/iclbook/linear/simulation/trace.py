@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import lapack
 
+from iclbook import validation
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array, Sizes
 from iclbook.linear.simulation.contexts import Contexts
+from iclbook.validation import Array, Sizes
 
 
 def trace_order_parameter(
@@ -17,7 +18,7 @@ def trace_order_parameter(
 
     It follows from Eq. 70, and is 0 where K + λ is singular.
     """
-    arguments.non_negative("ridge", ridge)
+    validation.non_negative("ridge", ridge)
     counts = arguments.sizes(sizes, len(contexts))
     d, gram = contexts.queries.shape[1], contexts[: counts.max()].gram()
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from iclbook import validation
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array, Sizes
 from iclbook.linear.simulation import planning
 from iclbook.linear.simulation.contexts import Contexts
 from iclbook.linear.simulation.solvers import (
@@ -15,6 +15,7 @@ from iclbook.linear.simulation.solvers import (
     relaxation,
     svd,
 )
+from iclbook.validation import Array, Sizes
 
 
 def train(contexts: Contexts, ridge: float) -> Array:
@@ -29,7 +30,7 @@ def train_nested(
     memory_limit_gb: float = planning.MEMORY_LIMIT_GB,
 ) -> Array:
     """`train` on the first n contexts for each n in `sizes`, stacked in that order."""
-    arguments.non_negative("ridge", ridge)
+    validation.non_negative("ridge", ridge)
     ascending, order = np.unique(
         arguments.sizes(sizes, len(contexts)), return_inverse=True
     )

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
 from iclbook.linear.theory.landau import check_representable, order_parameter
 from iclbook.linear.theory.marchenko_pastur import SpectralAverages, resolvent
+from iclbook.validation import Array
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize.elementwise import find_root
 
+from iclbook import validation
 from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
 from iclbook.linear.theory.marchenko_pastur import SpectralAverages
+from iclbook.validation import Array
 
 _QUADRATURE_NODES = 32
 
@@ -23,7 +24,7 @@ def landau_potential(
 ) -> Array:
     """V(ξ) of Eq. 59 for ξ ≥ 0. The other arguments are those of `asymptotics`."""
     tau, kappa, gamma, _, ridge, xi = arguments.theory_point(
-        tau, kappa, alpha, gamma, sigma, ridge, xi=arguments.non_negative("xi", xi)
+        tau, kappa, alpha, gamma, sigma, ridge, xi=validation.non_negative("xi", xi)
     )
     # The closed form cancels when ξ ≪ γ. Integrating over u = ξx⁴ instead crowds the
     # nodes near u = 0, the only place where the integrand has structure.

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from iclbook.linear import arguments
-from iclbook.linear.arguments import Array
+from iclbook import validation
+from iclbook.validation import Array
 
 
 class SpectralAverages:
@@ -62,8 +62,8 @@ class SpectralAverages:
 
 def resolvent(z: ArrayLike, kappa: ArrayLike) -> Array:
     """I_κ(z) of Eq. 48 for z ≥ 0. At z = 0 it is κ/(κ − 1), or inf if κ ≤ 1 (Eq. 74)."""
-    z, kappa = arguments.broadcast(
-        z=arguments.non_negative("z", z), kappa=arguments.positive("kappa", kappa)
+    z, kappa = validation.broadcast(
+        z=validation.non_negative("z", z), kappa=validation.positive("kappa", kappa)
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         return SpectralAverages(z, kappa).resolvent[()]

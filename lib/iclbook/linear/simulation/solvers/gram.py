@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from iclbook.linear.arguments import Array, Sizes
 from iclbook.linear.simulation.contexts import Contexts
 from iclbook.linear.simulation.solvers import MAX_CONDITION, svd
 from iclbook.linear.simulation.solvers.gram_factor import GramFactor
+from iclbook.validation import Array, Sizes
 
 _RESIDUAL = 1e-10
 _MAX_ITERATIONS = 100

@@ -7,8 +7,8 @@ full size. Working in panels avoids both, which halves the time of a sweep in τ
 import numpy as np
 from scipy.linalg import lapack
 
-from iclbook.linear.arguments import Array, Sizes
 from iclbook.linear.simulation.contexts import Contexts
+from iclbook.validation import Array, Sizes
 
 
 class GramFactor:

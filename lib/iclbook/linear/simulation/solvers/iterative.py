@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from iclbook.linear.arguments import Array
 from iclbook.linear.simulation.contexts import Contexts
+from iclbook.validation import Array
 
 Operator = Callable[[Array], Array]
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from iclbook.linear.arguments import Array, Sizes
 from iclbook.linear.simulation.contexts import Contexts
 from iclbook.linear.simulation.solvers import MAX_CONDITION, svd
+from iclbook.validation import Array, Sizes
 
 
 def solve(contexts: Contexts, ridge: float, sizes: Sizes) -> Iterator[Array]:

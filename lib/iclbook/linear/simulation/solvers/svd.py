@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from iclbook.linear.arguments import Array
 from iclbook.linear.simulation.contexts import Contexts
+from iclbook.validation import Array
 
 
 def solve(contexts: Contexts, ridge: float) -> Array:

@@ -1,0 +1,35 @@
+"""In-context regression on mixtures of manifolds.
+
+It follows "Nonparametric in-context learning under growing geometric complexity",
+arXiv:2609.31458. The ellipsoids, the tasks and the kernels are our reconstruction.
+"""
+
+from iclbook.manifold.baselines import KERNEL_AVERAGE, LP_CV, RIDGE_LP
+from iclbook.manifold.ellipsoid import Ellipsoid
+from iclbook.manifold.estimators.graph_fit import tangent_projector
+from iclbook.manifold.estimators.grid_search import grid_search
+from iclbook.manifold.estimators.regression import choose_structure, regress
+from iclbook.manifold.mixture import Mixture
+from iclbook.manifold.prompts import Prompt, sample_prompt
+from iclbook.manifold.rates import aggregate_rate, bandwidths, scale_violations
+from iclbook.manifold.risk import measure_risk
+from iclbook.manifold.tasks import Task
+
+__all__ = [
+    "KERNEL_AVERAGE",
+    "LP_CV",
+    "RIDGE_LP",
+    "Ellipsoid",
+    "Mixture",
+    "Prompt",
+    "Task",
+    "aggregate_rate",
+    "bandwidths",
+    "choose_structure",
+    "grid_search",
+    "measure_risk",
+    "regress",
+    "sample_prompt",
+    "scale_violations",
+    "tangent_projector",
+]

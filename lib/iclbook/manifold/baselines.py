@@ -1,0 +1,118 @@
+"""Local polynomials that are told the true structure and tangent, and tune the bandwidth."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from iclbook.manifold.estimators.graph_fit import tangent_basis
+from iclbook.manifold.estimators.local_polynomial import intercept_weights
+from iclbook.manifold.estimators.window import Window
+from iclbook.manifold.mixture import Mixture
+from iclbook.manifold.prompts import Prompt
+from iclbook.manifold.tasks import BOUND
+from iclbook.validation import Array
+
+PAPER_MULTIPLIERS = (2, 4, 6, 8, 10, 12, 16, 24)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A family of estimators, one for each bandwidth multiplier and ridge."""
+
+    multipliers: tuple[float, ...] = PAPER_MULTIPLIERS
+    ridges: tuple[float, ...] = (0.0,)
+    degree: int | None = None  #: by default ⌈α⌉ − 1
+    estimate_tangent: bool = False  #: which makes it Algorithm 1
+
+    @property
+    def settings(self) -> list[tuple[float, float]]:
+        return [(m, ridge) for m in self.multipliers for ridge in self.ridges]
+
+    def predict(
+        self,
+        prompt: Prompt,
+        mixture: Mixture,
+        n: int,
+        multiplier: float,
+        ridge: float = 0.0,
+    ) -> float:
+        return float(self._predictions(prompt, mixture, n, multiplier, (ridge,))[0])
+
+    def candidates(self, prompt: Prompt, mixture: Mixture, n: int) -> Array:
+        """The prediction of every setting, in their order."""
+        return np.concatenate(
+            [
+                self._predictions(prompt, mixture, n, m, self.ridges)
+                for m in self.multipliers
+            ]
+        )
+
+    def tune(self, prompts: Iterable[Prompt], mixture: Mixture, n: int) -> "Tuned":
+        return tune_together([self], prompts, mixture, n)[0]
+
+    def _predictions(
+        self,
+        prompt: Prompt,
+        mixture: Mixture,
+        n: int,
+        multiplier: float,
+        ridges: tuple[float, ...],
+    ) -> Array:
+        home = mixture.components[prompt.component]
+        bandwidth = multiplier * mixture.bandwidths(n)[prompt.component]
+        window = Window.around(prompt.x, prompt.query, bandwidth)
+        if not len(window.rows):
+            return np.zeros(len(ridges))  # the pseudoinverse of a zero matrix is zero
+        order = math.ceil(home.smoothness)
+        basis = (
+            tangent_basis(window, home.dim, order)
+            if self.estimate_tangent
+            else prompt.tangent_basis
+        )
+        degree = order - 1 if self.degree is None else self.degree
+        weights = [intercept_weights(window, basis, degree, ridge) for ridge in ridges]
+        return np.clip(np.array(weights) @ prompt.y[window.rows], -BOUND, BOUND)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    baseline: Baseline
+    mixture: Mixture
+    n: int
+    settings: list[tuple[float, float]]  #: multiplier and ridge, for each component
+
+    def predict(self, prompt: Prompt) -> float:
+        setting = self.settings[prompt.component]
+        return self.baseline.predict(prompt, self.mixture, self.n, *setting)
+
+
+def tune_together(
+    baselines: Sequence[Baseline], prompts: Iterable[Prompt], mixture: Mixture, n: int
+) -> list[Tuned]:
+    """For each component, the setting that errs least from the noiseless targets.
+
+    A component that no prompt's query falls on gets the best setting overall.
+    """
+    totals = [np.zeros((len(mixture.masses), len(b.settings))) for b in baselines]
+    seen = np.zeros(len(mixture.masses), dtype=bool)
+    for prompt in prompts:
+        seen[prompt.component] = True
+        for baseline, total in zip(baselines, totals, strict=True):
+            errors = baseline.candidates(prompt, mixture, n) - prompt.target
+            total[prompt.component] += errors**2
+    if not seen.any():
+        raise ValueError("prompts must hold at least one tuning prompt, got none")
+    best = [np.where(seen, t.argmin(axis=1), t.sum(axis=0).argmin()) for t in totals]
+    return [
+        Tuned(baseline, mixture, n, [baseline.settings[index] for index in indices])
+        for baseline, indices in zip(baselines, best, strict=True)
+    ]
+
+
+LP_CV = Baseline()
+# The rest are ours. They share its multipliers, so that each differs from it in one way.
+RIDGE_LP = Baseline(ridges=(1e-3, 1e-2, 1e-1, 1.0))
+KERNEL_AVERAGE = Baseline(degree=0)
+ALGORITHM_1 = Baseline(estimate_tangent=True)

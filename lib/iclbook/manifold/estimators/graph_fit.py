@@ -1,0 +1,126 @@
+"""The tangent space, as the plane over which the window is best a polynomial graph.
+
+The loss is Σ χ |z − Πz − b − Σ T_l(Πz)|², with a normal offset b and tensors T_l of the
+orders 2 to `degree`. It has no linear term: a slope must be taken up by turning Π.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from iclbook import validation
+from iclbook.manifold.estimators import monomials
+from iclbook.manifold.estimators.window import Window, checked_dim, checked_points
+from iclbook.validation import Array
+
+_MAX_STEPS = (
+    12  # a window that is a graph needs about four; one that folds over has no answer
+)
+_MAX_HALVINGS = 4
+_ROUNDING = 1e-26  # of the loss, for displacements of order one
+
+
+def tangent_projector(
+    x: ArrayLike, query: ArrayLike, *, dim: int, degree: int, bandwidth: float
+) -> Array:
+    """The projector onto the tangent space at the query, or one for each of its rows.
+
+    Degree 1 is local PCA. With fewer examples in the window than a polynomial of that
+    degree has coefficients, the degree is lowered until there are enough.
+    """
+    points, queries = checked_points(x, query)
+    ambient = points.shape[1]
+    dim = checked_dim(dim, ambient)
+    degree = validation.whole("degree", degree, minimum=1)
+    bandwidth = validation.positive_number("bandwidth", bandwidth)
+    bases = np.array(
+        [
+            tangent_basis(Window.occupied(points, one, bandwidth), dim, degree)
+            for one in np.atleast_2d(queries)
+        ]
+    ).reshape(*queries.shape, dim)
+    return bases @ bases.mT
+
+
+def tangent_basis(window: Window, dim: int, degree: int) -> Array:
+    """Orthonormal columns for the minimum that descent reaches from local PCA."""
+    shares = window.cutoffs / window.cutoffs.sum()
+    centred = (window.z - shares @ window.z) * np.sqrt(shares)[:, None]
+    basis = np.linalg.svd(centred.T @ centred, hermitian=True).U[:, :dim]
+    if dim == len(basis):
+        return basis
+    degree = monomials.affordable_degree(dim, degree, len(shares))
+    if degree <= 1:
+        return basis
+
+    z, roots = np.ascontiguousarray(window.z.T), np.sqrt(shares)
+    fit = _Fit.over(basis, z, roots, degree)
+    for _ in range(_MAX_STEPS):
+        turn, gain = fit.gauss_newton_step()
+        # Chance alone moves the loss by about a part in the number of examples.
+        if gain <= 1e-3 * fit.loss / len(shares) + _ROUNDING:
+            break
+        for halvings in range(_MAX_HALVINGS):
+            turned = np.linalg.qr(fit.basis + turn / 2**halvings).Q
+            if (trial := _Fit.over(turned, z, roots, degree)).loss < fit.loss:
+                break
+        else:
+            break
+        fit = trial
+    return fit.basis
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """The best offset and tensors over one plane. Arrays have a column for each example."""
+
+    basis: Array
+    degree: int
+    powers: Array  #: monomials of the tangent coordinates, times the roots of the weights
+    heights: Array  #: the normal part of z
+    coefficients: Array
+    residuals: Array  #: times the roots of the weights
+    stiffness: Array  #: second moment of what the graph cannot mimic in a slope
+    loss: float
+
+    @classmethod
+    def over(cls, basis: Array, z: Array, roots: Array, degree: int) -> "_Fit":
+        dim = basis.shape[1]
+        t = basis.T @ z
+        heights = z - basis @ t
+        powers = monomials.evaluate(t, degree)
+        powers *= roots
+        gram = powers @ powers.T
+        slope, free = np.r_[1 : dim + 1], np.r_[0, dim + 1 : len(gram)]
+        weighted, cross = heights * roots, gram[np.ix_(free, slope)]
+        # The ridge is at the level of rounding. It matters only if examples coincide.
+        solved = np.linalg.solve(
+            gram[np.ix_(free, free)] + 1e-14 * np.eye(len(free)),
+            np.hstack([cross, (powers @ weighted.T)[free]]),
+        )
+        coefficients = np.zeros((len(gram), len(z)))
+        coefficients[free] = solved[:, dim:]
+        residuals = weighted - coefficients.T @ powers
+        stiffness = gram[np.ix_(slope, slope)] - cross.T @ solved[:, :dim]
+        loss = float(np.vdot(residuals, residuals))
+        return cls(
+            basis, degree, powers, heights, coefficients, residuals, stiffness, loss
+        )
+
+    def gauss_newton_step(self) -> tuple[Array, float]:
+        """A change of the basis, and the fall in the loss that it promises.
+
+        Turning the plane tips the heights, and also slides each example along the graph.
+        The gradient has both effects. The curvature has the first, which dominates.
+        """
+        dim = self.basis.shape[1]
+        slopes = monomials.differentiate(self.coefficients, dim, self.degree)
+        lower = self.powers[: slopes.shape[1]]
+        pulls = (slopes.reshape(-1, len(self.basis)) @ self.residuals).reshape(
+            dim, *lower.shape
+        )
+        along = np.einsum("jpi,pi->ji", pulls, lower)
+        descent = self.residuals @ self.powers[1 : dim + 1].T + self.heights @ along.T
+        turn = descent @ np.linalg.pinv(self.stiffness, rtol=1e-10, hermitian=True)
+        return turn, float(np.vdot(turn, descent))

@@ -1,0 +1,107 @@
+"""Local fits at many places at once, each made without the place itself."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from iclbook.manifold.estimators import monomials
+from iclbook.manifold.estimators.window import cutoff, kernel, squared_lengths
+from iclbook.validation import Array, Sizes
+
+_SPECTRUM_SIZE = 64  # neighbours in a local spectrum
+_TANGENT_SHARE = 0.1  # of the largest pooled eigenvalue, above which a direction counts
+_CHUNK = 500_000  # numbers worked on at a time, which fit in a processor's cache
+_MARGIN = 1.01
+
+
+class Neighbourhoods:
+    """The `size` nearest of the distinct `places` to each of the `centres` among them."""
+
+    def __init__(self, places: Array, values: Array, centres: Sizes, size: int) -> None:
+        offsets = places - places[centres].mean(axis=0)
+        self.scale = np.abs(offsets).max() or 1.0
+        self.places, self.centres = offsets / self.scale, centres
+        self.values = values / (np.abs(values).max() or 1.0)
+        size = min(size, len(places) - 1)
+        self.rows = np.empty((len(centres), size), dtype=np.intp)
+        self.squared = np.empty((len(centres), size))
+        lengths = squared_lengths(self.places)
+        for part in self._chunks(len(places)):
+            own = centres[part]
+            squared = lengths[own, None] + lengths - 2 * self.places[own] @ self.places.T
+            squared[np.arange(len(own)), own] = np.inf
+            rows = np.argpartition(squared, size, axis=1)[:, :size]
+            squared = np.take_along_axis(squared, rows, axis=1)
+            order = np.argsort(squared, axis=1)
+            self.rows[part] = np.take_along_axis(rows, order, axis=1)
+            self.squared[part] = np.take_along_axis(squared, order, axis=1).clip(1e-30)
+        self._coordinates: dict[int, Array] = {}
+
+    def dimension(self) -> int:
+        """One neighbourhood's spectrum is too noisy to read, so average them first."""
+        variances = self._local_axes[0]
+        pooled = (variances / variances[:, :1].clip(1e-300)).mean(axis=0)
+        return max(int(np.sum(pooled > _TANGENT_SHARE)), 1)
+
+    def count_within(self, radius: float) -> int:
+        inside = np.sqrt(self.squared) < radius / self.scale
+        return max(int(inside.sum(axis=1).max()), 1)
+
+    def errors(
+        self, dim: int, degrees: list[int], count: int, radius: float | None
+    ) -> Array:
+        """Mean squared errors by degree, for a window of `count` places or of a radius."""
+        coordinates = self._tangent_coordinates(dim)
+        sizes = [monomials.count(len(coordinates), degree) for degree in degrees]
+        total = np.zeros(len(degrees))
+        for part in self._chunks(sizes[-1] * count):
+            squared = self.squared[part, :count]
+            radii = _MARGIN * np.sqrt(squared[:, -1:])
+            if radius:  # but never an empty window
+                radii = np.maximum(radius / self.scale, _MARGIN * np.sqrt(squared[:, :1]))
+            t = coordinates[:, part, :count] / radii
+            weights = cutoff(squared / radii / radii) * kernel(np.sum(t * t, axis=0))
+            roots = np.sqrt(weights)
+            powers = (monomials.evaluate(t, degrees[-1]) * roots).transpose(1, 0, 2)
+            gram = powers @ powers.mT
+            # A whisper of ridge stands in for the pseudoinverse, which is far slower.
+            gram += (1e-10 * gram[:, :1, :1] + 1e-300) * np.eye(sizes[-1])
+            source = powers @ (roots * self.values[self.rows[part, :count]])[..., None]
+            for index, size in enumerate(sizes):
+                fitted = np.linalg.solve(gram[:, :size, :size], source[:, :size])[:, 0, 0]
+                total[index] += np.sum((fitted - self.values[self.centres[part]]) ** 2)
+        return total / len(self.centres)
+
+    @cached_property
+    def _reduced(self) -> Array:
+        """The places, less the ambient directions in which the neighbours barely vary."""
+        used = self.places[np.union1d(self.rows, self.centres)]
+        variances, axes = np.linalg.eigh(used.T @ used)
+        return self.places @ axes[:, variances >= 1e-8 * variances[-1]]
+
+    @cached_property
+    def _local_axes(self) -> tuple[Array, Array]:
+        """Local PCA at every centre: variances, and axes as rows, both from the largest."""
+        size = min(_SPECTRUM_SIZE, max(self.rows.shape[1] // 4, 8))
+        near = self._reduced[self.rows[:, :size]]
+        _, spreads, axes = np.linalg.svd(
+            near - near.mean(axis=1, keepdims=True), full_matrices=False
+        )
+        return spreads**2, axes
+
+    def _tangent_coordinates(self, dim: int) -> Array:
+        """Axes: coordinate, centre, neighbour. Local PCA will do, as tilt costs little."""
+        if dim not in self._coordinates:
+            axes = self._local_axes[1][:, :dim]
+            t = np.empty((axes.shape[1], *self.rows.shape), dtype=np.float32)
+            for part in self._chunks(self.rows.shape[1] * axes.shape[2]):
+                own = self._reduced[self.centres[part], None]
+                offsets = self._reduced[self.rows[part]] - own
+                t[:, part] = (axes[part] @ offsets.mT).transpose(1, 0, 2)
+            self._coordinates[dim] = t
+        return self._coordinates[dim]
+
+    def _chunks(self, numbers_each: int) -> Iterator[slice]:
+        step = max(_CHUNK // numbers_each, 1)
+        return (slice(i, i + step) for i in range(0, len(self.centres), step))

@@ -1,0 +1,158 @@
+"""Mixtures of ellipsoids: our reconstruction of the paper's structural environment."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from iclbook import validation
+from iclbook.manifold import rates
+from iclbook.manifold.ellipsoid import Ellipsoid
+from iclbook.manifold.sphere import directions
+from iclbook.validation import Array
+
+MAX_FRAME_ENTRIES = 10**8
+MAX_COMPONENTS = 10**5
+
+
+class Mixture:
+    """Components in one ambient space, no two of them closer than `separation`."""
+
+    def __init__(self, components: Sequence[Ellipsoid], separation: float = 0.0) -> None:
+        self.components = tuple(components)
+        self.masses, dims, self.smoothness = rates.structure(
+            [c.mass for c in self.components],
+            [c.dim for c in self.components],
+            [c.smoothness for c in self.components],
+        )
+        self.dims = dims.astype(int)
+        if len(ambients := {len(c.centre) for c in self.components}) > 1:
+            raise ValueError(
+                f"components must share one ambient dimension, got {sorted(ambients)}"
+            )
+        (self.ambient,) = ambients
+        self.separation = separation if len(self.components) > 1 else math.inf
+
+    @classmethod
+    def random(
+        cls,
+        *,
+        dims: ArrayLike,
+        smoothness: ArrayLike,
+        masses: ArrayLike = 1.0,
+        ambient: int,
+        size: float = 1.0,
+        separation: float = 1.0,
+        elongation: float = 1.3,
+        tilt: float = 0.3,
+        covariate_noise: ArrayLike = 0.0,
+        stacked: bool = False,
+        seed: int = 0,
+    ) -> "Mixture":
+        """Ellipsoids with semi-axes of about `size`, each with its own shape and density.
+
+        The longest semi-axis is at most `elongation` times the shortest. They lie side by
+        side in random orientations or, if `stacked`, like sheets of paper: all in the first
+        coordinates, and `separation` apart in the others.
+        """
+        mass, dim, alpha = rates.structure(masses, dims, smoothness)
+        widest = int(dim.max()) + 1
+        ambient = validation.whole("ambient", ambient, minimum=widest + stacked)
+        if len(mass) > MAX_COMPONENTS or ambient * (dim + 1).sum() > MAX_FRAME_ENTRIES:
+            raise ValueError(
+                f"a mixture may have {MAX_COMPONENTS} components and ambient × Σ(dims + 1) "
+                f"up to {MAX_FRAME_ENTRIES:g}, got {len(mass)} in ambient = {ambient}"
+            )
+        noise, _ = validation.broadcast(
+            covariate_noise=validation.non_negative("covariate_noise", covariate_noise),
+            masses=mass,
+        )
+        size = validation.positive_number("size", size)
+        gap = validation.non_negative_number("separation", separation)
+        tilt = validation.non_negative_number("tilt", tilt)
+        if (elongation := validation.positive_number("elongation", elongation)) < 1:
+            raise ValueError(f"elongation must be at least 1, got {elongation:g}")
+
+        rng = np.random.default_rng(validation.whole("seed", seed, minimum=0))
+        spacing = gap if stacked else gap + 2 * size * math.sqrt(elongation)
+        centres = spacing * _lattice(len(mass), ambient, first=widest * stacked)
+        components = []
+        for k, width in enumerate(dim.astype(int) + 1):
+            frame = np.linalg.qr(rng.standard_normal((ambient, width))).Q
+            components.append(
+                Ellipsoid(
+                    centre=centres[k],
+                    frame=np.eye(ambient, width) if stacked else frame,
+                    semi_axes=size * elongation ** rng.uniform(-0.5, 0.5, width),
+                    tilt=tilt * directions(rng, 1, width)[0],
+                    smoothness=float(alpha[k]),
+                    mass=float(mass[k]),
+                    covariate_noise=float(noise[k]),
+                )
+            )
+        return cls(components, gap)
+
+    @property
+    def reach(self) -> float:
+        """The least reach of a component by itself."""
+        return min(component.reach for component in self.components)
+
+    def bandwidths(self, n: ArrayLike) -> Array:
+        return rates.bandwidths(n, self.masses, self.dims, self.smoothness)
+
+    def rate(self, n: ArrayLike) -> Array:
+        return rates.aggregate_rate(n, self.masses, self.dims, self.smoothness)
+
+    def scale_violations(
+        self, n: float, *, kappa: float = 0.5, margin: float = 1.0
+    ) -> dict[str, str]:
+        return rates.scale_violations(
+            n,
+            self.masses,
+            self.dims,
+            self.smoothness,
+            reach=self.reach,
+            separation=self.separation,
+            covariate_noise=[c.covariate_noise for c in self.components],
+            kappa=kappa,
+            margin=margin,
+        )
+
+    def near(self, point: Array, radius: float) -> list[int]:
+        """A quick superset of the components that can be observed within the radius."""
+        centres, frames, longest, noise = self._as_arrays
+        offsets = point - centres
+        inside = np.einsum("kaw,ka->kw", frames, offsets)
+        outside = np.linalg.norm(
+            offsets - np.einsum("kaw,kw->ka", frames, inside), axis=1
+        )
+        beyond = np.maximum(np.linalg.norm(inside, axis=1) - longest, 0)
+        return np.flatnonzero(np.hypot(outside, beyond) <= radius + noise).tolist()
+
+    @cached_property
+    def _as_arrays(self) -> tuple[Array, ...]:
+        widest = self.dims.max()
+        rows = [
+            (
+                c.centre,
+                np.pad(c.frame, [(0, 0), (0, widest - c.dim)]),
+                c.semi_axes.max(),
+                c.covariate_noise,
+            )
+            for c in self.components
+        ]
+        return tuple(np.array(column) for column in zip(*rows, strict=True))
+
+
+def _lattice(count: int, ambient: int, first: int) -> Array:
+    """Distinct integer points, packed in the coordinates from `first` on, with mean zero."""
+    used = min(ambient - first, count, 20)
+    side = 1
+    while side**used < count:
+        side += 1
+    points = np.zeros((count, ambient))
+    digits = np.unravel_index(np.arange(count), (side,) * used, order="F")
+    points[:, first : first + used] = np.column_stack(digits)
+    return points - points.mean(axis=0)

@@ -1,0 +1,142 @@
+"""Prompts: a new task, n noisy examples of it, and a query."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from iclbook import validation
+from iclbook.manifold.estimators.window import squared_lengths
+from iclbook.manifold.mixture import Mixture
+from iclbook.manifold.tasks import OCTAVES, WAVES_PER_OCTAVE, Task
+from iclbook.validation import Array, Sizes
+
+MAX_GIGABYTES = 4.0
+MAX_SIZE = 10**18  # numpy counts in 64 bits
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """A learner sees `x`, `y` and `query`. The rest is the truth behind them."""
+
+    x: Array
+    y: Array
+    query: Array
+    target: float  #: the task's value at the latent query
+    response: float  #: the target plus label noise
+    component: int  #: the query's
+    latent_query: Array
+    tangent_basis: Array  #: at the latent query
+    latent: Array  #: x without its noise
+    clean: Array  #: y without its noise
+    components: Sizes  #: each example's
+
+    @property
+    def projector(self) -> Array:
+        return self.tangent_basis @ self.tangent_basis.T
+
+
+def sample_prompt(
+    rng: np.random.Generator,
+    mixture: Mixture,
+    n: int,
+    *,
+    sigma: float = 0.1,
+    radius: ArrayLike = math.inf,
+    component: int | None = None,
+    octaves: int = OCTAVES,
+) -> Prompt:
+    """Of a prompt of n examples, those observed within `radius` of the query.
+
+    The others are never drawn, yet the law is exact: a multinomial count says how many of
+    the n land on a cap that covers the window. `radius` may have an entry for each
+    component, of which the query's applies. `component` fixes the query's.
+    """
+    if (n := validation.whole("n", n, minimum=1)) > MAX_SIZE:
+        raise ValueError(f"n must be at most {MAX_SIZE:g}, got {n:.3g}")
+    sigma = validation.non_negative_number("sigma", sigma)
+    radii, _ = validation.broadcast(
+        radius=validation.positive("radius", radius, or_inf=True), masses=mixture.masses
+    )
+    own = _choose_component(rng, mixture, component)
+    home = mixture.components[own]
+
+    # The query and its task come first, so that a seed gives the same ones at every n.
+    own_task = Task.draw(rng, home.dim, home.smoothness, octaves)
+    (place,) = home.whole().sample(rng, 1, home.tilt)
+    latent_query, target = home.embed(place), float(own_task(place))
+    response = target + sigma * rng.standard_normal()
+    (query,) = home.observe(rng, latent_query[None])
+
+    others = [k for k in mixture.near(query, radii[own]) if k != own]
+    caps = {
+        k: mixture.components[k].covering_cap(query, radii[own]) for k in [own, *others]
+    }
+    caps = {k: cap for k, cap in caps.items() if cap.depth or k == own}
+    shares = mixture.masses / mixture.masses.sum()
+    chances = [
+        shares[k] * cap.probability(mixture.components[k].tilt) for k, cap in caps.items()
+    ]
+    _check_size(n * sum(chances), mixture.ambient, octaves)
+    # The query's component goes first and has a stream of its own, so that its examples are
+    # the same for every radius that covers it. The last count takes what no cap does.
+    counting, *streams = rng.spawn(1 + len(caps))
+    counts = counting.multinomial(n, [*np.clip(chances, 0, 1), 0])[:-1]
+
+    parts = []
+    for (k, cap), count, stream in zip(caps.items(), counts, streams, strict=True):
+        piece = mixture.components[k]
+        task = (
+            own_task
+            if k == own
+            else Task.draw(stream, piece.dim, piece.smoothness, octaves)
+        )
+        u = cap.sample(stream, count, piece.tilt)
+        latent = piece.embed(u)
+        x = piece.observe(stream, latent)
+        seen = np.flatnonzero(squared_lengths(x - query) <= radii[own] ** 2)
+        clean = task(u[seen])
+        y = clean + sigma * stream.standard_normal(len(seen))
+        parts.append((x[seen], y, latent[seen], clean, np.full(len(seen), k)))
+    order = rng.permutation(sum(len(part[0]) for part in parts))
+    x, y, latent, clean, labels = (
+        np.concatenate(c)[order] for c in zip(*parts, strict=True)
+    )
+    return Prompt(
+        x=x,
+        y=y,
+        query=query,
+        target=target,
+        response=response,
+        component=own,
+        latent_query=latent_query,
+        tangent_basis=home.tangent_basis(place),
+        latent=latent,
+        clean=clean,
+        components=labels,
+    )
+
+
+def gigabytes(examples: float, ambient: int, octaves: int = OCTAVES) -> float:
+    """Roughly what it takes to draw this many examples."""
+    return 8e-9 * examples * (6 * ambient + 2 * WAVES_PER_OCTAVE * octaves)
+
+
+def _choose_component(
+    rng: np.random.Generator, mixture: Mixture, component: int | None
+) -> int:
+    count = len(mixture.components)
+    if component is None:
+        return int(rng.choice(count, p=mixture.masses / mixture.masses.sum()))
+    if (chosen := validation.whole("component", component, minimum=0)) >= count:
+        raise ValueError(f"component must be below {count}, got {chosen}")
+    return chosen
+
+
+def _check_size(examples: float, ambient: int, octaves: int) -> None:
+    if (needed := gigabytes(examples, ambient, octaves)) > MAX_GIGABYTES:
+        raise ValueError(
+            f"this prompt would hold {examples:.3g} examples, or {needed:.3g} GB, and the "
+            f"limit is {MAX_GIGABYTES:g} GB: ask for a smaller n or radius"
+        )

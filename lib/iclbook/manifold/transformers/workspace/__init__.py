@@ -1,0 +1,1 @@
+"""The paper's trained model. Every module here but `recipe` imports PyTorch."""

@@ -1,0 +1,118 @@
+"""The workspace transformer: a few learned tokens that read the context, again and again."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from iclbook.manifold.transformers.workspace.recipe import Shape
+
+
+class Attention(nn.Module):
+    """Multi-head attention without biases, from a few tokens to any number of sources.
+
+    The key and value matrices are applied on the side of the few. That is the same function,
+    but the sources are then never copied, which for 40,000 of them is most of the cost.
+    """
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.key, self.value, self.output = (
+            nn.Linear(width, width, bias=False) for _ in range(4)
+        )
+
+    def forward(self, tokens: Tensor, sources: Tensor) -> Tensor:
+        probes, sources = self._probes(tokens).to(sources.dtype), sources[:, None]
+        read = functional.scaled_dot_product_attention(
+            probes.flatten(1, 2)[:, None], sources, sources, scale=1.0
+        )
+        read = read.reshape(probes.shape).to(tokens.dtype)
+        values = self.value.weight.unflatten(0, (self.heads, -1))
+        return self.output(torch.einsum("bthw,hew->bthe", read, values).flatten(2))
+
+    def weights(self, tokens: Tensor, sources: Tensor) -> Tensor:
+        """Axes: prompt, token, head, source."""
+        return torch.einsum("bthw,bsw->bths", self._probes(tokens), sources).softmax(-1)
+
+    def _probes(self, tokens: Tensor) -> Tensor:
+        queries = self.query(tokens).unflatten(-1, (self.heads, -1))
+        keys = self.key.weight.unflatten(0, (self.heads, -1))
+        return torch.einsum("bthe,hew->bthw", queries / keys.shape[1] ** 0.5, keys)
+
+
+class Block(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.read = Attention(shape.width, shape.heads)
+        self.share = Attention(shape.width, shape.heads) if shape.self_attention else None
+        self.think = _perceptron(shape.width, shape.hidden, shape.width)
+
+    def forward(self, workspace: Tensor, context: Tensor, keep: int | None) -> Tensor:
+        workspace = workspace + self.read(workspace, context)
+        kept = workspace[:, :keep]
+        if self.share:
+            kept = kept + self.share(kept, workspace)
+        return kept + self.think(kept)
+
+
+class WorkspaceTransformer(nn.Module):
+    """By default the paper's shape, with its 286,401 parameters.
+
+    The summary gives the blocks and that count. The two embeddings, which meet the count
+    exactly, and the initial weights are our reconstruction.
+    """
+
+    def __init__(self, ambient: int = 64, shape: Shape | None = None) -> None:
+        super().__init__()
+        self.shape = shape = shape or Shape()
+        self.embed_example = _perceptron(2 * ambient + 2, shape.width, shape.width)
+        self.embed_query = _perceptron(ambient, shape.width, shape.width)
+        self.workspace = nn.Parameter(0.5 * torch.randn(shape.tokens, shape.width))
+        self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.blocks))
+        self.readout = nn.Linear(shape.width, 1)
+        with torch.no_grad():
+            # One response among 130 inputs would start out unheard. A negative weight on the
+            # distance keeps far examples bounded, as there is no LayerNorm to do it.
+            first = self.get_parameter("embed_example.0.weight")
+            first[:, ambient:].normal_()
+            first[:, -2] = -first[:, -2].abs()
+            self.readout.weight.zero_()
+            self.readout.bias.zero_()
+
+    def forward(
+        self, x: Tensor, y: Tensor, query: Tensor, radius: Tensor | None = None
+    ) -> Tensor:
+        """From x (prompts, n, ambient), y (prompts, n) and query (prompts, ambient).
+
+        Displacements from the query are measured in each prompt's `radius`, by default 1.
+        """
+        context = self.context(x, y, query, radius)
+        workspace = self.start(query)
+        for block in self.blocks:
+            # Only the first token is read out, so the last block need not finish the others.
+            workspace = block(workspace, context, 1 if block is self.blocks[-1] else None)
+        return torch.tanh(self.readout(workspace[:, 0]))[:, 0]
+
+    def start(self, query: Tensor) -> Tensor:
+        return self.workspace + self.embed_query(query)[:, None]
+
+    def context(
+        self, x: Tensor, y: Tensor, query: Tensor, radius: Tensor | None
+    ) -> Tensor:
+        shift = x - query[:, None]
+        if radius is not None:
+            shift = shift / radius[:, None, None]
+        squared = (
+            torch.linalg.vector_norm(shift, dim=-1) ** 2 * self.shape.distance_feature
+        )
+        halved = x.is_cuda and self.training  # a GPU trains on the context in bfloat16
+        kind = torch.bfloat16 if halved else x.dtype
+        parts = [x, shift, squared[..., None], y[..., None]]
+        with torch.autocast("cuda", torch.bfloat16, enabled=halved):
+            return self.embed_example(
+                torch.cat([part.to(kind) for part in parts], dim=-1)
+            )
+
+
+def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, outputs))

@@ -1,0 +1,144 @@
+"""`regress` with nothing given, beside every fixed choice that an oracle could make."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from iclbook import manifold, validation
+from iclbook.cost import Cost
+from iclbook.manifold.estimators import monomials, selection
+from iclbook.manifold.estimators.local_polynomial import intercept_weights
+from iclbook.manifold.estimators.window import Window
+from iclbook.manifold.prompts import gigabytes
+from iclbook.runs.pieces import Arrays, Piece, Record, plain
+from iclbook.validation import Array
+
+#: The oracle's windows, by the share of a unit sphere that they would cover.
+SHARES = 2 ** (-np.arange(19) / 2)
+
+
+@dataclass(frozen=True)
+class AdaptationResult:
+    """Mean squared errors. Arrays start with the axes data set, component."""
+
+    adaptive: Array
+    fixed: Array  #: two more axes: degree, and window by SHARES; inf where not tried
+    chosen: Array  #: one more axis: dimension, degree and bandwidth at the first query
+    provenance: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptationRun:
+    """A piece is one data set, with `queries` examples of each component held out."""
+
+    n: int
+    dims: Sequence[int]
+    smoothness: Sequence[float]
+    masses: Sequence[float]
+    ambient: int
+    sigma: float = 0.1
+    queries: int = 30
+    data_sets: int
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        validation.whole("data_sets", self.data_sets, minimum=1)
+        queries = validation.whole("queries", self.queries, minimum=1)
+        if (fewest := self.n * min(self.masses)) < 4 * queries + 40:
+            raise ValueError(
+                f"n must give every component {4 * queries + 40} examples, to hold out "
+                f"{queries} of them, and n = {self.n} gives one {fewest:.0f}"
+            )
+
+    def cost(self) -> Cost:
+        sizes = self.n * np.array(self.masses)
+        # A component that is larger than a patch is cross-validated anew for each query.
+        tunings = np.where(sizes > selection.PATCH_SIZE, self.queries + 1, 2)
+        seconds = np.sum(
+            tunings * np.minimum(sizes, 4000) * 6e-4 + self.queries * sizes * 4e-5
+        )
+        return Cost(float(seconds), 0.3 + gigabytes(self.n, self.ambient))
+
+    def pieces(self) -> list[Piece]:
+        shared = {
+            name: v for name, v in plain(asdict(self)).items() if name != "data_sets"
+        }
+        return [
+            Piece("adaptation-1", compare, shared | {"number": number}, self.cost())
+            for number in range(self.data_sets)
+        ]
+
+    def assemble(self, records: list[Record]) -> AdaptationResult:
+        arrays = {
+            name: np.array([r.arrays[name] for r in records])
+            for name in records[0].arrays
+        }
+        return AdaptationResult(**arrays, provenance=[r.provenance for r in records])
+
+
+def compare(
+    n: int,
+    sigma: float,
+    queries: int,
+    seed: int,
+    number: int,
+    only: slice = slice(None),
+    **structure: Any,
+) -> Arrays:
+    """`only` picks some of the components."""
+    mixture = manifold.Mixture.random(**structure, separation=3, covariate_noise=1e-4)
+    data = manifold.sample_prompt(
+        np.random.default_rng([seed, number]), mixture, n, sigma=sigma
+    )
+    held = np.array(
+        [
+            np.flatnonzero(data.components == k)[:queries]
+            for k in range(len(mixture.masses))
+        ]
+    )
+    x, y = np.delete(data.x, held, axis=0), np.delete(data.y, held)
+    adaptive, fixed, chosen = [], [], []
+    for part, rows in zip(mixture.components[only], held[only], strict=True):
+        select = selection.Selector(x, y, None, None, None)
+        structures = [select.choose(query) for query in data.x[rows]]
+        predictions = [
+            manifold.regress(x, y, query, **asdict(structure))
+            for query, structure in zip(data.x[rows], structures, strict=True)
+        ]
+        adaptive.append(np.mean((predictions - data.clean[rows]) ** 2))
+        first = structures[0]
+        chosen.append([first.dim, first.smoothness - 1, first.bandwidth])
+        told = [
+            _told_the_truth(part, x, y, data.x[row], data.latent[row]) for row in rows
+        ]
+        fixed.append(np.mean((told - data.clean[rows, None, None]) ** 2, axis=0))
+    return {
+        "adaptive": np.array(adaptive),
+        "fixed": np.array(fixed),
+        "chosen": np.array(chosen),
+    }
+
+
+def _told_the_truth(
+    part: manifold.Ellipsoid, x: Array, y: Array, query: Array, latent: Array
+) -> Array:
+    """Predictions on the true tangent space, for each degree and window."""
+    basis = part.tangent_basis((latent - part.centre) @ part.frame / part.semi_axes)
+    radii = 2 * np.sqrt(special.betaincinv(part.dim / 2, part.dim / 2, SHARES))
+    highest = max(
+        monomials.affordable_degree(
+            part.dim, selection.MAX_DEGREE, selection.MAX_CHOSEN_COEFFICIENTS
+        ),
+        min(int(np.ceil(part.smoothness)) - 1, selection.MAX_DEGREE),
+    )
+    near = Window.around(x, query, radii[0]).rows
+    predictions = np.full((selection.MAX_DEGREE + 1, len(radii)), np.inf)
+    for column, radius in enumerate(radii):
+        window = Window.around(x[near], query, radius)
+        for degree in range(highest + 1):
+            weights = intercept_weights(window, basis, degree) if len(window.rows) else []
+            predictions[degree, column] = np.dot(weights, y[near[window.rows]])
+    return predictions
