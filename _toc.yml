@@ -21,6 +21,23 @@ parts:
       - file: chapters/landau/appendix_d
       - file: chapters/landau/appendix_e
       - file: chapters/landau/appendix_f
+  - caption: "Part II: regression on mixtures of manifolds"
+    numbered: 1
+    chapters:
+      - file: chapters/geometry/model
+      - file: chapters/geometry/aggregate_rate
+      - file: chapters/geometry/lower_bound
+      - file: chapters/geometry/tangent_estimation
+      - file: chapters/geometry/local_regression
+      - file: chapters/geometry/compiled_transformer
+      - file: chapters/geometry/near_erm
+      - file: chapters/geometry/workspace_experiment
+  - caption: "Part III: beyond the papers"
+    numbered: 1
+    chapters:
+      - file: chapters/beyond/growing_complexity
+      - file: chapters/beyond/adaptation
+      - file: chapters/beyond/ablations
   - caption: Reference
     chapters:
       - file: notation

@@ -3,13 +3,19 @@
 The defaults are the stored ones.
 """
 
+import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from iclbook.manifold.environment import Environment
 from iclbook.manifold.tasks import OCTAVES
+from iclbook.manifold.transformers.workspace.recipe import Recipe, Shape
 from iclbook.runs.adaptation_run import AdaptationRun
+from iclbook.runs.baseline_run import BaselineRun
 from iclbook.runs.risk_curve import RiskCurve, RiskPoint
+from iclbook.runs.workspace_run import WorkspaceRun
 
 #: For each (d, α), the first n and the bandwidth multiplier. Windows then start with a few
 #: hundred examples, enough to keep terms in 1/count small, and end with under 50,000.
@@ -106,3 +112,65 @@ def adaptation_run(
         sigma=sigma,
         seed=seed,
     )
+
+
+def ablation_runs(
+    *,
+    n: int = 256,
+    updates: int = 2000,
+    sigma: float = 0.1,
+    prompts: int = 2000,
+    seeds: int = 3,
+    seed: int = 0,
+) -> dict[str, list[WorkspaceRun]]:
+    """A small model on a whole context, then one change at a time, each for several seeds."""
+    world = Environment(
+        dims=[1, 1, 2, 2],
+        smoothness=[0.75, 3, 0.75, 3],
+        masses=[0.25] * 4,
+        ambient=16,
+        n=n,
+        sigma=sigma,
+    )
+    shape = Shape(width=32, blocks=2, heads=2, tokens=8, hidden=64)
+
+    def runs(
+        batches: float = 1,
+        steps: float = 1,
+        world: Environment = world,
+        shape: Shape = shape,
+    ) -> list[WorkspaceRun]:
+        recipe = Recipe(
+            tasks=Recipe.batch * math.ceil(batches * updates),
+            updates=math.ceil(steps * updates),
+            learning_rate=3e-3,
+        )
+        run = partial(
+            WorkspaceRun, environment=world, shape=shape, prompts=prompts, probe=True
+        )
+        return [run(recipe=replace(recipe, seed=seed + k)) for k in range(seeds)]
+
+    return {
+        "reference": runs(),
+        "no distance feature": runs(shape=replace(shape, distance_feature=False)),
+        "no self-attention": runs(shape=replace(shape, self_attention=False)),
+        "one workspace token": runs(shape=replace(shape, tokens=1)),
+        "short context": runs(world=replace(world, n=n // 4)),
+        "long context": runs(world=replace(world, n=4 * n)),
+        "a hundredth of the tasks": runs(batches=0.01),
+        "a tenth of the tasks": runs(batches=0.1),
+        "a tenth of both": runs(batches=0.1, steps=0.1),
+        "three times the updates": runs(steps=3),
+        "three times both": runs(batches=3, steps=3),
+    }
+
+
+def ablation_baselines(runs: dict[str, list[WorkspaceRun]]) -> list[BaselineRun]:
+    """On the same test prompts, for the three contexts in order of length."""
+    models = [runs[name][0] for name in ("short context", "reference", "long context")]
+    return [
+        BaselineRun(
+            environment=m.environment, tuning_prompts=m.prompts // 4, prompts=m.prompts
+        )
+        for m in models
+    ]

@@ -33,6 +33,13 @@ def spectral_rounding(matrix: Array, dim: int) -> Array:
     return top @ top.T
 
 
+def grid_axes(step: float, limit: float) -> tuple[Array, Array]:
+    """The unit tangents, and the values that each coefficient may take."""
+    angles = np.linspace(0, math.pi, math.ceil(math.pi / step), endpoint=False)
+    half = math.floor(limit / step)
+    return np.c_[np.cos(angles), np.sin(angles)], step * np.arange(-half, half + 1)
+
+
 def grid_search(
     x: ArrayLike,
     query: ArrayLike,
@@ -68,10 +75,7 @@ def grid_search(
         points, centre, validation.positive_number("bandwidth", bandwidth)
     )
 
-    angles = np.linspace(0, math.pi, math.ceil(math.pi / step), endpoint=False)
-    tangents = np.column_stack([np.cos(angles), np.sin(angles)])
-    half = math.floor(limit / step)
-    values = step * np.arange(-half, half + 1)
+    tangents, values = grid_axes(step, limit)
     lowest = np.array([_losses(window, u, values, degree).min() for u in tangents])
     ceiling = lowest.min() + threshold
     average, total, kept = np.zeros((2, 2)), 0.0, 0
@@ -81,7 +85,7 @@ def grid_search(
         average += weights.sum() * np.outer(u, u)
         total, kept = total + weights.sum(), kept + int(np.count_nonzero(weights))
     average /= total
-    candidates = len(angles) * len(values) ** degree
+    candidates = len(tangents) * len(values) ** degree
     return GridFit(spectral_rounding(average, 1), average, lowest.min(), kept, candidates)
 
 

@@ -17,7 +17,7 @@ from iclbook.manifold.environment import SIZE, Environment
 from iclbook.manifold.prompts import Prompt
 from iclbook.manifold.tasks import BOUND, OCTAVES, WAVES_PER_OCTAVE
 
-_RUN = 128
+_RUN = 32
 
 
 class Inputs(NamedTuple):
@@ -69,15 +69,6 @@ class Sampler:
         )
         self.tilts = stacked([padded(part.tilt) for part in parts])
         self.masks = (self.axes > 0).float()
-        # Room for eight deviations above the mean, and more where the law is skewed.
-        expected = self.n * self.masses
-        runs = (
-            ((expected + 8 * expected.sqrt() + 16).clamp(max=self.n + 1) / _RUN)
-            .ceil()
-            .long()
-        )
-        self.run_components = torch.repeat_interleave(runs)
-        self.first_slots = _RUN * (runs.cumsum(0) - runs)
 
     def draw(self, count: int, seed: int) -> tuple[Inputs, Tensor]:
         """The model's inputs, and the queries' noisy responses."""
@@ -111,18 +102,19 @@ class Sampler:
         labels = torch.cat([own[:, None], drawn], dim=1)
         every = torch.arange(kinds, device=device)
         ranks = (labels[:, None] == every[:, None]).cumsum(2, dtype=torch.int32)
-        slots = self.first_slots[labels] + ranks.gather(1, labels[:, None])[:, 0] - 1
+        # A task is one prompt's function on one component.
+        runs_per_task = ((ranks[..., -1] + _RUN - 1) // _RUN).flatten().long()
+        first_slots = _RUN * (runs_per_task.cumsum(0) - runs_per_task).view(count, kinds)
+        slots = first_slots.gather(1, labels) + ranks.gather(1, labels[:, None])[:, 0] - 1
 
-        runs = self.run_components.repeat(count)
+        tasks = torch.repeat_interleave(runs_per_task)
+        runs = tasks % kinds
         u = self._normal(len(runs), _RUN, max(self.widths)) * self.masks[runs, None]
         lean = (u * self.tilts[runs, None]).sum(-1, keepdim=True)
         u *= self._tilt(lean, u.norm(dim=-1, keepdim=True))
-        rows = torch.arange(count, device=device)[:, None]
-        tasks = (kinds * rows + self.run_components).flatten()
         values = _evaluate(u, *(part[tasks] for part in self._tasks(every.repeat(count))))
-        x = torch.baddbmm(self.centres[runs, None], u, self.maps[runs])
-        x, values = x.view(count, -1, x.shape[-1]), values.view(count, -1)
-        return self._observe(x[rows, slots], values[rows, slots], self.noise[labels])
+        x = torch.baddbmm(self.centres[runs, None], u, self.maps[runs]).flatten(0, 1)
+        return self._observe(x[slots], values.flatten()[slots], self.noise[labels])
 
     def _tilt(self, lean: Tensor, length: Tensor) -> Tensor:
         """Normalises, and reflects u with the chance (1 − tilt·u)/2, which tilts its law."""

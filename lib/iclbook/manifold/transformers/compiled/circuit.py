@@ -1,0 +1,132 @@
+"""Writing a transformer down, one layer at a time.
+
+Each coordinate of the residual stream is a register. A quantity is a linear combination of
+registers, held as the array of its coefficients along a last axis. So adding, scaling and
+stacking quantities is plain numpy, and costs no layer.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from iclbook import validation
+from iclbook.manifold.transformers.compiled.network import (
+    Attention,
+    FeedForward,
+    Transformer,
+)
+from iclbook.validation import Array
+
+Quantity = Array
+Arguments = ParamSpec("Arguments")
+
+
+class Circuit:
+    """Its products err by at most `precision` of their bound, using zigzags of `teeth` pieces."""
+
+    def __init__(
+        self,
+        inputs: int,
+        *,
+        precision: float = 1e-12,
+        teeth: int = 4,
+        registers: int = 400,
+    ) -> None:
+        self.precision = validation.positive_number("precision", precision)
+        if not 1e-15 <= self.precision < 1:
+            raise ValueError(f"precision must lie in [1e-15, 1), got {precision:g}")
+        self.teeth = validation.whole("teeth", teeth, minimum=2)
+        if self.teeth > 256:
+            raise ValueError(f"teeth must be at most 256, got {teeth}")
+        self._registers, self._width = registers, 0
+        self._live: set[int] = set()
+        self._spent: set[int] = set()  # the next feed-forward layer wipes these
+        self._layers: list[Attention | FeedForward] = []
+        self.inputs, self.one = self._fresh((inputs,)), self._fresh(())
+
+    def constant(self, values: ArrayLike) -> Quantity:
+        return np.multiply.outer(values, self.one)
+
+    def feed_forward(
+        self, units: ArrayLike, mix: ArrayLike, onto: Quantity | None = None
+    ) -> Quantity:
+        """One layer: mix @ relu(units), summed over the first axis of `units`.
+
+        The result goes into new registers, or is added `onto` some that an earlier call gave.
+        """
+        units, mix = np.asarray(units), np.asarray(mix, dtype=float)
+        shape = units.shape[1:-1]
+        target = self._fresh(mix.shape[:-1] + shape) if onto is None else onto
+        spread = sparse.kron(
+            mix.reshape(-1, len(units)), sparse.eye_array(math.prod(shape)), format="csr"
+        )
+        spent = sparse.eye_array(self._registers, format="csr")[sorted(self._spent)]
+        self._spent = set()
+        first = sparse.vstack([_matrix(units), spent, -spent])
+        second = sparse.hstack([_matrix(target).T @ spread, -spent.T, spent.T])
+        self._layers.append(
+            FeedForward(sparse.csr_array(first), sparse.csr_array(second))
+        )
+        return target
+
+    def average(self, values: Quantity, scale: float = 1.0) -> Quantity:
+        """One layer: with zero queries and keys, every row gets scale × the mean over rows."""
+        target = self._fresh(values.shape[:-1])
+        blind = sparse.csr_array((1, self._registers))
+        value = sparse.csr_array(_matrix(target).T @ _matrix(scale * values))
+        self._layers.append(Attention(blind, blind, value))
+        return target
+
+    def finish(self, outputs: ArrayLike) -> Transformer:
+        used = slice(self._width)
+        layers: list[Attention | FeedForward] = [
+            Attention(x.query[:, used], x.key[:, used], x.value[used, used])
+            if isinstance(x, Attention)
+            else FeedForward(x.first[:, used], x.second[used])
+            for x in self._layers
+        ]
+        readout = np.reshape(outputs, (-1, self._registers))[:, used]
+        return Transformer(self.inputs.T[used], self.one[used], layers, readout)
+
+    def _fresh(self, shape: tuple[int, ...]) -> Quantity:
+        count = math.prod(shape)
+        free = sorted(set(range(self._registers)) - self._live - self._spent)[:count]
+        if len(free) < count:
+            raise ValueError(
+                f"this circuit needs more than registers = {self._registers}"
+            )
+        self._live |= set(free)
+        self._width = max(self._width, free[-1] + 1)
+        quantity = np.zeros((count, self._registers))
+        quantity[np.arange(count), free] = 1
+        return quantity.reshape(*shape, self._registers)
+
+
+def part(
+    build: Callable[Concatenate[Circuit, Arguments], Quantity],
+) -> Callable[Concatenate[Circuit, Arguments], Quantity]:
+    """Frees the scratch registers of a function: those that its result does not use."""
+
+    @functools.wraps(build)
+    def tidy(
+        circuit: Circuit, /, *arguments: Arguments.args, **options: Arguments.kwargs
+    ) -> Quantity:
+        before = set(circuit._live)
+        result = build(circuit, *arguments, **options)
+        scratch = circuit._live - before - set(np.nonzero(result)[-1].tolist())
+        circuit._live -= scratch
+        circuit._spent |= scratch
+        return result
+
+    return tidy
+
+
+def _matrix(quantity: Quantity) -> sparse.csr_array:
+    rows = quantity.reshape(-1, quantity.shape[-1])
+    places = np.divmod(np.flatnonzero(rows != 0), rows.shape[1])
+    return sparse.csr_array((rows[places], places), shape=rows.shape)

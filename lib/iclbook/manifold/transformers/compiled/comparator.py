@@ -1,0 +1,242 @@
+"""Algorithm 1 assembled from the parts. Every row carries out every step."""
+
+import itertools
+import math
+
+import numpy as np
+from scipy import signal
+
+from iclbook.manifold.estimators.grid_search import grid_axes
+from iclbook.manifold.estimators.window import CUTOFF_SLOPE
+from iclbook.manifold.mixture import Mixture
+from iclbook.manifold.tasks import BOUND
+from iclbook.manifold.transformers.compiled.arithmetic import (
+    clip,
+    gate,
+    minimum,
+    powers,
+    product,
+)
+from iclbook.manifold.transformers.compiled.circuit import Circuit, Quantity, part
+from iclbook.manifold.transformers.compiled.estimator import (
+    LEAST_EIGENGAP,
+    LEAST_MASS,
+    MOST_MASS,
+    GridEstimator,
+)
+from iclbook.manifold.transformers.compiled.matrices import orthonormalise, solve
+from iclbook.manifold.transformers.compiled.network import Transformer
+from iclbook.validation import Array
+
+LEAST_DETERMINANT = 0.25
+MAX_LANDMARKS = 1000
+
+
+def compile_estimator(
+    estimator: GridEstimator, *, precision: float = 1e-12, teeth: int = 4
+) -> Transformer:
+    """On `estimator.tokens(...)`, its output in the last row is the prediction."""
+    circuit = blank_circuit(estimator, precision=precision, teeth=teeth)
+    switches, z, weight = localise(circuit, estimator)
+    projector = round_spectrum(circuit, compare(circuit, estimator, switches, z, weight))
+    directions = chart_directions(circuit, projector)
+    intercepts = fit_charts(circuit, estimator, switches, z, weight, directions)
+    blend = product(circuit, chart_weights(circuit, projector), intercepts).sum(axis=0)
+    return circuit.finish(BOUND * clip(circuit, blend, -1, 1))
+
+
+def blank_circuit(
+    estimator: GridEstimator, *, precision: float = 1e-12, teeth: int = 4
+) -> Circuit:
+    """With the inputs of `estimator.tokens`, and registers enough."""
+    order, marks = int(estimator.orders.max()), _landmarks(estimator.mixture)
+    tangents, values = grid_axes(estimator.step, estimator.limit)
+    candidates = len(tangents) * len(values) ** order
+    registers = (
+        150 + max(candidates, sum(map(len, marks))) + 15 * len(marks) + 9 * order**3
+    )
+    return Circuit(4, precision=precision, teeth=teeth, registers=registers)
+
+
+def localise(
+    circuit: Circuit, estimator: GridEstimator
+) -> tuple[Quantity, Quantity, Quantity]:
+    """The query's component, each row's z, and its cutoff over the expected count."""
+    x, is_query, mixture = circuit.inputs[:2], circuit.inputs[3], estimator.mixture
+    extent = max(
+        np.abs(c.centre).max() + c.semi_axes.max() + c.covariate_noise
+        for c in mixture.components
+    )
+    query = circuit.average(gate(circuit, is_query, x, extent), estimator.n + 1)
+    switches = select(circuit, query, mixture)
+    every_z = clip(circuit, np.multiply.outer(1 / estimator.bandwidths, x - query), -1, 1)
+    z = gate(circuit, switches[:, None], every_z, 1).sum(axis=0)
+    shares = np.outer(1 / estimator.expected_counts, cutoff(circuit, z))
+    weights = gate(circuit, switches - is_query, shares, _heaviest(estimator))
+    return switches, z, weights.sum(axis=0)
+
+
+@part
+def cutoff(circuit: Circuit, z: Quantity) -> Quantity:
+    """For coordinates within ±1."""
+    squared_length = product(circuit, z, z).sum(axis=0)
+    return clip(circuit, CUTOFF_SLOPE * (circuit.one - squared_length), 0, 1)
+
+
+@part
+def select(circuit: Circuit, point: Quantity, mixture: Mixture) -> Quantity:
+    """For each component, 1 if the point is on it or within its noise, and 0 if on another."""
+    marks, gap = _landmarks(mixture), _gap(mixture)
+    offsets = (point - circuit.constant(np.concatenate(marks))).swapaxes(0, 1)
+    taxicab = circuit.feed_forward([*offsets, *-offsets], np.ones(4))
+    # The nearest landmark of its own is within √2/4 gaps, and all others are beyond 7/8.
+    nearness = (0.75 * circuit.one - taxicab / gap) / 0.375
+    owners = np.repeat(np.eye(len(marks)), [len(m) for m in marks], axis=1)
+    return clip(circuit, circuit.feed_forward(nearness, owners), 0, 1)
+
+
+@part
+def compare(
+    circuit: Circuit,
+    estimator: GridEstimator,
+    switches: Quantity,
+    z: Quantity,
+    weight: Quantity,
+) -> Quantity:
+    """The near-minimisers' average projector. Each loss is linear in the window's moments."""
+    order = int(estimator.orders.max())
+    degrees = np.arange(2 * order + 1)
+    across, up = np.nonzero(np.add.outer(degrees, degrees) <= 2 * order)
+    moments = _moments(circuit, estimator, z, weight, across, up)
+    projectors, squared_residuals, needed = _candidates(estimator)
+    # A component of a lower order shares the grid, with the shapes beyond it ruled out.
+    barred = (needed[:, None] > estimator.orders) @ switches
+    losses = squared_residuals[:, across, up] @ moments
+    losses += (1 + estimator.threshold) * MOST_MASS * barred
+    votes = moments[0] - (losses - minimum(circuit, losses)) / estimator.threshold
+    total = circuit.feed_forward(votes, np.moveaxis(projectors, 0, -1))
+    trace, entries = np.trace(total)[None, None], total.reshape(1, 4, -1)
+    average = solve(circuit, trace, entries, LEAST_MASS, MOST_MASS * len(votes), 1)
+    return average.reshape(total.shape)
+
+
+@part
+def round_spectrum(circuit: Circuit, average: Quantity) -> Quantity:
+    """The projector onto the top eigenvector of a 2 × 2 matrix of trace 1."""
+    identity = circuit.constant(np.eye(2))
+    # Taking off the trace as computed, and not 1, keeps an error in it from mattering.
+    centred = 2 * average - np.multiply.outer(np.eye(2), np.trace(average))
+    return (identity + orthonormalise(circuit, centred, LEAST_EIGENGAP)) / 2
+
+
+def chart_weights(circuit: Circuit, projector: Quantity) -> Quantity:
+    """They sum to 1, and are 0 where a chart's determinant, Π's diagonal entry, is small."""
+    excess = projector[[0, 1], [0, 1]] - circuit.constant(LEAST_DETERMINANT)
+    return clip(circuit, excess / (1 - 2 * LEAST_DETERMINANT), 0, 1)
+
+
+def chart_directions(circuit: Circuit, projector: Quantity) -> Quantity:
+    """Chart j takes column j of the projector, made a unit vector."""
+    columns = projector.swapaxes(0, 1)[:, :, None]
+    return orthonormalise(circuit, columns, math.sqrt(LEAST_DETERMINANT))[:, :, 0]
+
+
+@part
+def fit_charts(
+    circuit: Circuit,
+    estimator: GridEstimator,
+    switches: Quantity,
+    z: Quantity,
+    weight: Quantity,
+    directions: Quantity,
+) -> Quantity:
+    """Each chart's intercept, in units of the tasks' bound."""
+    order, heaviest = int(estimator.orders.max()), _heaviest(estimator)
+    t = product(circuit, directions, z).sum(axis=1)
+    monomials = powers(circuit, t, 2 * order)
+    tapered = monomials[:-2] - monomials[2:]  # times the kernel 1 − t²
+    # The clip only keeps a wild label outside the window from upsetting the product.
+    label = clip(circuit, circuit.inputs[2] / estimator.label_bound, -1, 1)
+    terms = np.concatenate([tapered, product(circuit, tapered[:order], label)])
+    sums = circuit.average(product(circuit, weight, terms, heaviest), estimator.n + 1)
+
+    # The normal equations, with an identity in place of the degrees that are not wanted.
+    degrees = np.arange(order)
+    places = np.c_[np.add.outer(degrees, degrees), len(tapered) + degrees]
+    wanted = (degrees[:, None] < estimator.orders) @ switches
+    both = wanted[np.maximum.outer(degrees, np.r_[degrees, 0])]
+    system = gate(circuit, both, np.moveaxis(sums[places], 2, 0), MOST_MASS)
+    system[:, degrees, degrees] += circuit.one - wanted
+    least = estimator.least_eigenvalue
+    gram, right = system[:, :, :order], system[:, :, order:]
+    fit = solve(circuit, gram, right, least, MOST_MASS, math.sqrt(MOST_MASS / least))
+    return clip(circuit, fit[:, 0, 0] * estimator.label_bound / BOUND, -1, 1)
+
+
+@part
+def _moments(
+    circuit: Circuit,
+    estimator: GridEstimator,
+    z: Quantity,
+    weight: Quantity,
+    across: Array,
+    up: Array,
+) -> Quantity:
+    along_axes = powers(circuit, z, int(across.max()))
+    monomials = product(circuit, along_axes[across, 0], along_axes[up, 1])
+    weighted = product(circuit, weight, monomials, _heaviest(estimator))
+    return circuit.average(weighted, estimator.n + 1)
+
+
+def _candidates(estimator: GridEstimator) -> tuple[Array, Array, Array]:
+    """Each one's projector, its squared residual as a polynomial in z, and its true order."""
+    order = int(estimator.orders.max())
+    tangents, values = grid_axes(estimator.step, estimator.limit)
+    orders = np.array([0, *range(2, order + 1)])
+    rows = []
+    for (cos, sin), shape in itertools.product(
+        tangents, itertools.product(values, repeat=order)
+    ):
+        residual = np.zeros((order + 1, order + 1))
+        residual[1, 0], residual[0, 1] = -sin, cos
+        for power, coefficient in zip(orders, shape, strict=True):
+            for j in range(power + 1):
+                binomial = math.comb(power, j) * cos ** (power - j) * sin**j
+                residual[power - j, j] -= coefficient * binomial
+        rows.append(
+            (
+                np.outer([cos, sin], [cos, sin]),
+                signal.convolve2d(residual, residual),
+                orders[np.flatnonzero(shape)].max(initial=1),
+            )
+        )
+    projectors, squared_residuals, needed = map(np.array, zip(*rows, strict=True))
+    return projectors, squared_residuals, needed
+
+
+def _landmarks(mixture: Mixture) -> list[Array]:
+    """Points along each curve, at most a quarter of the gap apart."""
+    longest = np.array([c.semi_axes.max() for c in mixture.components])
+    counts = np.ceil(8 * math.pi * longest / _gap(mixture))
+    if counts.sum() > MAX_LANDMARKS:
+        raise ValueError(
+            f"the selector would need {counts.sum():.0f} landmarks, and the limit is "
+            f"{MAX_LANDMARKS}: take fewer components or a wider separation"
+        )
+    turns = [np.linspace(0, 2 * math.pi, int(count), endpoint=False) for count in counts]
+    return [
+        curve.embed(np.c_[np.cos(angles), np.sin(angles)])
+        for curve, angles in zip(mixture.components, turns, strict=True)
+    ]
+
+
+def _gap(mixture: Mixture) -> float:
+    """The separation, or for a lone curve a length that serves as well."""
+    first, *others = mixture.components
+    if others:
+        return mixture.separation
+    return float(first.semi_axes.max() + 8 * first.covariate_noise)
+
+
+def _heaviest(estimator: GridEstimator) -> float:
+    return float(1 / estimator.expected_counts.min())
