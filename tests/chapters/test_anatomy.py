@@ -61,7 +61,7 @@ def test_every_figure_is_shown_with_alt_text_and_a_caption(notebook):
 @each_chapter
 def test_every_number_has_a_range_that_holds_its_default(notebook):
     for parameter in parameters.declared(notebook).values():
-        assert parameter.interval, parameter.name
+        assert parameter.interval or parameter.kind is str, parameter.name
         for default in parameter.default if parameter.is_list else [parameter.default]:
             assert parameter.check(str(default)) == default
 
@@ -77,6 +77,6 @@ def test_the_plan_admits_the_defaults_and_refuses_a_huge_size(notebook):
     budget.enforce(
         cost(), max_minutes=1, max_gb=1
     )  # so a heavy run's defaults are stored
-    for name in declared.keys() & {"d", "pools", "realizations"}:
+    for name in declared.keys() & {"d", "pools", "realizations", "prompts", "data_sets"}:
         with pytest.raises(BookError, match="past the limit"):
             budget.enforce(cost(**{name: 100_000 if name == "d" else 10**9}), 120, 8)

@@ -5,8 +5,11 @@ import pytest
 from click.testing import CliRunner
 
 from iclbook import cli, linear, locations, runs
-from iclbook.runs import catalogue, store
-from iclbook.runs.catalogue import CATALOGUE, same_numbers
+from iclbook.manifold.environment import Environment
+from iclbook.manifold.transformers.workspace import examination, training
+from iclbook.manifold.transformers.workspace.recipe import Recipe, Shape
+from iclbook.runs import baseline_run, catalogue, store
+from iclbook.runs.catalogue import CATALOGUE, same_numbers, same_test_error
 
 
 def stored(piece):
@@ -38,6 +41,81 @@ def test_cells_recomputed_from_their_seeds_are_the_stored_ones(result, index, ce
     kept = {name: array[..., cells] for name, array in stored(piece).items()}
     assert same_numbers(fresh, kept)
     assert not same_numbers(fresh, kept | {"xi": 1.001 * kept["xi"]})
+
+
+def first_prompts(piece, count):
+    return {name: array[:count] for name, array in stored(piece).items()}
+
+
+@pytest.mark.parametrize(
+    ("result", "index"),
+    [
+        *(("rates", 7 * curve + curve % 4) for curve in range(8)),
+        ("rates", -1),
+        ("growth", -1),
+    ],
+)
+def test_the_first_prompts_of_a_risk_curve_are_the_stored_ones(result, index):
+    piece = CATALOGUE[result].pieces()[index]
+    fresh, kept = (
+        piece.function(**piece.parameters | {"prompts": 5}),
+        first_prompts(piece, 5),
+    )
+    assert same_numbers(fresh, kept)
+    assert not same_numbers(fresh, kept | {"error": 1.01 * kept["error"]})
+
+
+def test_a_stratum_of_the_adaptation_is_the_stored_one():
+    piece = CATALOGUE["adaptation"].pieces()[3]
+    fresh = piece.function(**piece.parameters, only=slice(1))
+    assert same_numbers(fresh, first_prompts(piece, 1))
+
+
+@pytest.mark.parametrize("index", range(5))
+def test_the_stored_settings_give_the_stored_baselines(index):
+    piece = CATALOGUE["baselines"].pieces()[index]
+    settings = {
+        name.removeprefix("settings."): array
+        for name, array in stored(piece).items()
+        if name.startswith("settings.")
+    }
+    world = Environment(**piece.parameters["environment"])
+    fresh = baseline_run.examine(world, piece.parameters["neighbours"], settings, 8)
+    assert same_numbers(fresh, {name: stored(piece)[name][:8] for name in fresh})
+
+
+@pytest.mark.parametrize(
+    ("result", "index"),
+    [
+        ("workspace", 0),
+        ("workspace", 3),
+        ("ablations", 1),
+        ("ablations", 9),
+        ("ablations", 19),
+    ],
+)
+def test_a_stored_training_begins_as_it_does_today(result, index):
+    piece = CATALOGUE[result].pieces()[index]
+    given, kept = piece.parameters, stored(piece)
+    world, recipe = Environment(**given["environment"]), Recipe(**given["recipe"])
+    run = training.Training(world, Shape(**given["shape"]), recipe)
+    for _ in range(4):
+        run.update()
+    # Waves of frequency up to 2²⁴ are rounded differently by another processor.
+    assert run.state()["losses"] == pytest.approx(kept["losses"][:4], rel=5e-3)
+    if not given["probe"]:
+        training.load_weights(run.model, kept)
+        fresh = examination.examine(run.model, world, "test", 8, recipe.neighbours)
+        assert fresh["predictions"] == pytest.approx(kept["predictions"][:8], abs=1e-4)
+
+
+def test_trained_models_agree_if_their_test_errors_do():
+    least, *_, most = map(stored, CATALOGUE["workspace"].pieces())
+    jitter = 1e-3 * np.random.default_rng(0).standard_normal(len(most["targets"]))
+    assert same_test_error(most, most)
+    assert same_test_error(most, most | {"predictions": most["predictions"] + jitter})
+    assert not same_test_error(most, least)
+    assert not same_test_error(most, most | {"targets": most["targets"][::-1]})
 
 
 def test_the_paper_scale_fit_is_within_8_percent_except_just_past_the_crossover():

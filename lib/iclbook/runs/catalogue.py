@@ -1,13 +1,16 @@
 """The results that are stored with the book, by the names that `iclbook reproduce` takes."""
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from iclbook import locations
+from iclbook.runs import designs
 from iclbook.runs.phase_map import PhaseMap
 from iclbook.runs.pieces import Arrays, Piece, Request
 from iclbook.runs.store import StoreError, find
@@ -16,10 +19,28 @@ from iclbook.runs.sweep import complete, unstored
 _log = logging.getLogger(__name__)
 
 
+def same_numbers(first: Arrays, second: Arrays) -> bool:
+    """Equal, but for the rounding that another processor or BLAS brings to the solvers."""
+    return first.keys() == second.keys() and all(
+        first[name].shape == second[name].shape
+        and np.allclose(first[name], second[name], rtol=1e-4, atol=1e-6, equal_nan=True)
+        for name in first
+    )
+
+
+def same_test_error(first: Arrays, second: Arrays) -> bool:
+    """Training amplifies rounding, so ask only for errors within three standard errors."""
+    if not same_numbers(*({"targets": run["targets"]} for run in (first, second))):
+        return False
+    one, other = ((run["predictions"] - run["targets"]) ** 2 for run in (first, second))
+    return bool(abs(np.mean(one - other)) <= 3 * stats.sem(one - other))
+
+
 @dataclass(frozen=True)
 class StoredResult:
     description: str
-    requests: list[Request[Any]]
+    requests: Sequence[Request[Any]]
+    agree: Callable[[Arrays, Arrays], bool] = same_numbers
 
     def pieces(self) -> list[Piece]:
         return [piece for request in self.requests for piece in request.pieces()]
@@ -45,7 +66,7 @@ class StoredResult:
             piece.file_name
             for piece, record in zip(pieces, fresh, strict=True)
             if not (stored := find(piece, [locations.BOOK_RESULTS]))
-            or not same_numbers(record.arrays, stored.arrays)
+            or not self.agree(record.arrays, stored.arrays)
         ]
         if differing:
             raise StoreError(
@@ -54,6 +75,9 @@ class StoredResult:
             )
         _log.info("All %d pieces in %s agree with the book's copy", len(pieces), store)
 
+
+_MODELS, _RIVALS = designs.workspace_experiment()
+_ABLATIONS = designs.ablation_runs()
 
 CATALOGUE = {
     "phase-diagram": StoredResult(
@@ -84,13 +108,34 @@ CATALOGUE = {
             for d in (15, 30, 60)
         ],
     ),
+    "rates": StoredResult(
+        "The risk of Algorithm 1 against n, in geometry/local_regression",
+        [
+            *map(designs.rate_curve, designs.RATE_PAIRS),
+            designs.rate_curve((2, 0.75), octaves=1),
+            designs.unequal_curve(),
+        ],
+    ),
+    "growth": StoredResult(
+        "The risk on a growing mixture, in beyond/growing_complexity",
+        [designs.growth_curve(eta) for eta in (0.25, 0.5, 0.75)],
+    ),
+    "adaptation": StoredResult(
+        "Choosing the structure from the data, in beyond/adaptation",
+        [designs.adaptation_run()],
+    ),
+    "workspace": StoredResult(
+        "The four trained models of geometry/workspace_experiment",
+        _MODELS,
+        same_test_error,
+    ),
+    "ablations": StoredResult(
+        "The small trained models of beyond/ablations",
+        [run for runs in _ABLATIONS.values() for run in runs],
+        same_test_error,
+    ),
+    "baselines": StoredResult(
+        "The classical estimators beside both sets of models",
+        [*_RIVALS, *designs.ablation_baselines(_ABLATIONS)],
+    ),
 }
-
-
-def same_numbers(first: Arrays, second: Arrays) -> bool:
-    """Equal, but for the rounding that another processor or BLAS brings to the solvers."""
-    return first.keys() == second.keys() and all(
-        first[name].shape == second[name].shape
-        and np.allclose(first[name], second[name], rtol=1e-4, atol=1e-6, equal_nan=True)
-        for name in first
-    )

@@ -4,6 +4,7 @@ The defaults are the stored ones.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -111,6 +112,32 @@ def adaptation_run(
         data_sets=data_sets,
         sigma=sigma,
         seed=seed,
+    )
+
+
+def workspace_experiment(
+    *,
+    budgets: Sequence[int] = (100_000, 200_000, 500_000, 1_000_000),
+    neighbours: int = 128,
+    learning_rate: float = 1e-3,
+    environment: Environment | None = None,
+    device: str = "cpu",
+    prompts: int = 2000,
+    tuning_prompts: int = 1200,
+    seed: int = 0,
+) -> tuple[list[WorkspaceRun], list[BaselineRun]]:
+    """A model for each budget; the baselines on its neighbours, and on the whole context."""
+    world = environment or Environment()
+    recipe = partial(
+        Recipe, neighbours=neighbours, learning_rate=learning_rate, seed=seed
+    )
+    model = partial(WorkspaceRun, environment=world, device=device, prompts=prompts)
+    rivals = partial(
+        BaselineRun, environment=world, tuning_prompts=tuning_prompts, prompts=prompts
+    )
+    return (
+        [model(recipe=recipe(tasks=tasks)) for tasks in budgets],
+        [rivals(neighbours=neighbours), rivals(neighbours=0)],
     )
 
 

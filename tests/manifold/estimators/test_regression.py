@@ -1,0 +1,154 @@
+from itertools import combinations_with_replacement
+from math import ceil
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import ortho_group
+
+from iclbook import manifold
+
+GIVEN = {"dim": 2, "smoothness": 2.5, "bandwidth": 0.6}
+
+
+def draw(seed, dim=2, n=600, sigma=0.1):
+    world = manifold.Mixture.random(
+        dims=dim, smoothness=2.5, ambient=dim + 2, covariate_noise=1e-3
+    )
+    return manifold.sample_prompt(np.random.default_rng(seed), world, n, sigma=sigma)
+
+
+def ambient_monomials(t, degree):
+    return np.column_stack(
+        [
+            np.prod(t[:, list(axes)], axis=1)
+            for order in range(degree + 1)
+            for axes in combinations_with_replacement(range(t.shape[1]), order)
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("dim", "smoothness"), [(1, 0.75), (1, 4), (2, 1), (2, 3), (3, 1.5)]
+)
+def test_it_is_the_papers_pseudoinverse_in_ambient_monomials(dim, smoothness):
+    p, h = draw(dim, dim, 2000), 0.7
+    plane = manifold.tangent_projector(
+        p.x, p.query, dim=dim, degree=ceil(smoothness), bandwidth=h
+    )
+    z = (p.x - p.query) / h
+    weights = np.clip(4 - 4 * np.sum(z**2, 1), 0, 1) * (1 - np.sum((z @ plane) ** 2, 1))
+    features = ambient_monomials(z @ plane, ceil(smoothness) - 1)
+    inverse = np.linalg.pinv((features.T * weights) @ features, rtol=1e-11)
+    found = manifold.regress(
+        p.x, p.y, p.query, dim=dim, smoothness=smoothness, bandwidth=h
+    )
+    assert found == pytest.approx(inverse[0] @ features.T @ (weights * p.y), abs=1e-9)
+
+
+@pytest.mark.parametrize("degree", range(4))
+def test_a_polynomial_on_a_plane_is_reproduced_even_at_its_edge(degree):
+    rng = np.random.default_rng(degree)
+    t = np.vstack([[1, 1], rng.uniform(-1, 1, (300, 2))])
+    x, features = (
+        t @ ortho_group.rvs(64, random_state=rng)[:2] + 5,
+        ambient_monomials(t, degree),
+    )
+    y = features @ rng.standard_normal(features.shape[1])
+    found = manifold.regress(
+        x[1:], y[1:], x[0], dim=2, smoothness=degree + 1, bandwidth=1
+    )
+    assert found == pytest.approx(y[0], abs=1e-8)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 1000), st.integers(-100, 100), st.sampled_from([True, False]))
+def test_rotation_translation_and_rescaling_change_nothing(seed, decade, chosen):
+    p, rng, scale = draw(seed, n=300), np.random.default_rng(seed), 10.0**decade
+    turn, shift = ortho_group.rvs(4, random_state=rng), rng.uniform(-50, 50, 4)
+    x, query = ((rows @ turn + shift) * scale for rows in (p.x, p.query))
+    before, after = ({}, {}) if chosen else (GIVEN, GIVEN | {"bandwidth": 0.6 * scale})
+    expected = manifold.regress(p.x, p.y, p.query, **before)
+    found = manifold.regress(x, 7 * p.y - 3, query, **after)
+    assert found == pytest.approx(7 * expected - 3, abs=1e-7)
+    plane = manifold.tangent_projector(p.x, p.query, dim=2, degree=3, bandwidth=0.6)
+    moved = manifold.tangent_projector(x, query, dim=2, degree=3, bandwidth=0.6 * scale)
+    assert moved == pytest.approx(turn.T @ plane @ turn, abs=1e-7)
+
+
+def test_it_clips_only_when_given_a_bound():
+    p = draw(0)
+    assert manifold.regress(p.x, p.y + 100, p.query, **GIVEN) > 99
+    assert manifold.regress(p.x, p.y + 100, p.query, **GIVEN, bound=2) == 2
+
+
+@pytest.mark.parametrize("structure", [GIVEN, {}, {"dim": 2}, {"bandwidth": 0.6}])
+def test_lists_and_several_queries_give_the_same_and_inputs_are_kept(structure):
+    p = draw(1, n=300)
+    x, queries = p.x.copy(), p.x[:3] + 0.01
+    together = manifold.regress(x, p.y, queries, **structure)
+    singly = [
+        manifold.regress(x.tolist(), list(p.y), tuple(q), **structure) for q in queries
+    ]
+    assert together == pytest.approx(singly)
+    np.testing.assert_array_equal(x, p.x)
+
+
+@pytest.mark.parametrize("structure", [GIVEN, {}])
+def test_duplicates_and_too_few_points_give_the_documented_answer(structure):
+    p = draw(2, n=400)
+    twice = manifold.regress(np.tile(p.x, (2, 1)), np.tile(p.y, 2), p.query, **structure)
+    # The descent's stopping rule counts examples, so the tangent may move by a hair.
+    assert twice == pytest.approx(
+        manifold.regress(p.x, p.y, p.query, **structure), abs=1e-5
+    )
+    spot = np.full((5, 3), 0.1)
+    for query in (spot[0], np.zeros(3)):
+        assert manifold.regress(
+            spot, [1, 2, 3, 4, 10], query, **structure
+        ) == pytest.approx(4)
+    assert manifold.regress(spot[:1], [7], np.zeros(3), **structure) == pytest.approx(7)
+
+
+def test_three_points_lower_a_quadratic_to_the_plane_through_them():
+    x = np.array([[0.1, 0, 0], [0, 0.2, 0], [-0.1, -0.1, 0]])
+    assert manifold.regress(x, 3 + x @ [1, 2, 0], [0, 0, 0], **GIVEN) == pytest.approx(3)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 4, 8])
+def test_the_dimension_is_found(dim):
+    p = draw(dim, dim, 900)
+    assert manifold.choose_structure(p.x, p.y, p.query).dim == dim
+
+
+def test_more_noise_chooses_a_wider_window():
+    widths = [
+        manifold.choose_structure(p.x, p.y, p.query, smoothness=2).bandwidth
+        for p in (draw(3, sigma=0), draw(3, sigma=1))
+    ]
+    assert widths[1] > 2 * widths[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"query": [9, 9]}, "window is empty.*the nearest is 11.3"),
+        ({"x": [[0, np.nan], [1, 1]]}, "x must be finite"),
+        ({"y": [np.nan, 1]}, "y must be finite"),
+        ({"query": [np.inf, 0]}, "query must be finite"),
+        ({"y": [1, 2, 3]}, r"y must have the shape \(2,\)"),
+        ({"query": [0, 0, 0]}, r"query must have the shape \(2,\)"),
+        ({"x": [0, 1]}, "x must have a row for each example"),
+        ({"x": [[0, 0], [1]]}, "x must be a real number or an array"),
+        ({"dim": 3}, "dim must be at most"),
+        ({"smoothness": 0}, "smoothness"),
+        ({"bandwidth": -1}, "bandwidth"),
+        ({"bound": np.nan}, "bound"),
+        ({"projector": [[1, 1], [0, 1]]}, "projector must be symmetric"),
+    ],
+)
+def test_a_bad_argument_is_named(change, message):
+    good = {"x": [[0, 0], [1, 1]], "y": [0, 1], "query": [0, 0], "dim": 1, "bandwidth": 2}
+    with pytest.raises(ValueError, match=message):
+        manifold.regress(**good | {"smoothness": 1} | change)

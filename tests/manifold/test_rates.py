@@ -1,0 +1,69 @@
+import mpmath
+import numpy as np
+import pytest
+from scipy.stats import sem
+
+from iclbook import manifold
+from iclbook.manifold.environment import Environment
+from iclbook.manifold.risk import log_slope
+
+SAFE = {"reach": 1, "separation": 1, "covariate_noise": 1e-3}
+
+
+def test_the_rate_of_the_papers_environment_in_high_precision():
+    world = Environment()
+    parts = zip(world.masses, world.dims, world.smoothness, strict=True)
+    with mpmath.workdps(40):
+        exact = mpmath.fsum(
+            p * mpmath.power(40_000 * p, -mpmath.mpf(2 * a) / (2 * a + d))
+            for p, d, a in parts
+        )
+    rate = manifold.aggregate_rate(
+        n=40_000, masses=world.masses, dims=world.dims, smoothness=world.smoothness
+    )
+    assert rate == pytest.approx(float(exact), rel=1e-13)
+
+
+def test_a_balanced_mixture_has_the_rate_of_one_component():
+    n = np.array([[1e3, 1e6], [1e9, 1e12]])
+    assert manifold.aggregate_rate(n, [0.125] * 8, 2, 1.5) == pytest.approx(
+        (n / 8) ** -0.6
+    )
+    assert manifold.bandwidths(2e5, [0.5, 0.5], [2, 4], [1.5, 0.5]) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("change", "failed"),
+    [
+        ({}, set()),
+        ({"kappa": 0.95}, {"sample size"}),
+        ({"reach": 0.09}, {"reach"}),
+        ({"reach": 0.11}, set()),
+        ({"separation": 0}, {"separation"}),
+        ({"covariate_noise": [0.04, 0]}, {"covariate noise"}),
+        ({"covariate_noise": [0, 0.04]}, set()),  # below α = 1 the scale is h, not h^α
+        ({"margin": 0.05}, {"reach", "separation"}),
+    ],
+)
+def test_the_condition_that_fails_is_named(change, failed):
+    found = manifold.scale_violations(
+        2e5, [0.5, 0.5], [2, 4], [1.5, 0.5], **SAFE | change
+    )
+    assert set(found) == failed
+
+
+def test_the_risk_is_squared_bias_plus_variance():
+    world = manifold.Mixture.random(dims=2, smoothness=1.5, ambient=4)
+    trials = manifold.measure_risk(world, 20_000, prompts=600, sigma=0.05, multiplier=1.5)
+    rest = trials.error**2 - trials.bias**2 - trials.variance
+    assert abs(rest.mean()) < 4 * sem(rest) < trials.variance.mean()
+
+
+def test_the_error_of_a_slope_is_its_scatter():
+    rng, sizes = np.random.default_rng(0), np.array([1, 10, 100.0])
+    shared, own = rng.exponential(size=(400, 1, 300)), rng.exponential(size=(400, 3, 300))
+    slopes, errors = np.transpose(
+        [log_slope(sizes, run * sizes[:, None] ** -0.6) for run in 2 * shared + own]
+    )
+    assert abs(slopes.mean() + 0.6) < 4 * sem(slopes)
+    assert errors.mean() == pytest.approx(slopes.std(), rel=4 / np.sqrt(2 * 400))
