@@ -37,20 +37,34 @@ honest = cavity.order_parameter
 cavity.order_parameter = lambda *arguments: honest(*arguments) ** 1.02
 """
 
+# Local PCA in place of the higher-order fit.
+FLAT_GRAPH = """
+from iclbook.manifold.estimators import graph_fit
+honest = graph_fit.tangent_basis
+graph_fit.tangent_basis = lambda window, dim, degree: honest(window, dim, 1)
+"""
+
+# A compiled inverse that is off by a part in ten thousand.
+WRONG_INVERSE = """
+from iclbook.manifold.transformers.compiled import comparator
+honest = comparator.solve
+comparator.solve = lambda *arguments: 1.0001 * honest(*arguments)
+"""
+
 CASES = {
     "cubic coefficient": (
-        "landau_theory",
+        "landau/landau_theory",
         {"edit": ("force = t * xi + xi**2", "force = t * xi + 2 * xi**2")},
         {"cubic-coefficient", "equation-of-state", "fluctuation-response"},
     ),
-    "library exponent": ("summary", {"sabotage": WRONG_EXPONENT}, {"two-classes"}),
+    "library exponent": ("landau/summary", {"sabotage": WRONG_EXPONENT}, {"two-classes"}),
     "nonanalytic exponent": (
-        "crossover",
+        "landau/crossover",
         {"edit": ("xi**2 * marginal.subs(z, xi)", "xi**3")},
         {"nonanalytic-potential", "nonanalytic-exponents"},
     ),
     "printed coefficient": (
-        "quenching",
+        "landau/quenching",
         {
             "values": {"d": 8, "pools": 8},
             "edit": ("tau - 1 + 2 * xi * I", "tau - 1 + 3 * xi * I"),
@@ -58,36 +72,64 @@ CASES = {
         {"cavity-algebra", "idg-is-tau-ce"},
     ),
     "corrected coefficient": (
-        "appendix_e",
+        "landau/appendix_e",
         {"edit": ("c / q * g", "3 * c / q * g")},
         {"mean-task-effect"},
     ),
     "sampler, against the errors": (
-        "quenching",
+        "landau/quenching",
         {"sabotage": BLURRED_SAMPLER},
         {"quenched-mean", "quenched-parts", "quenched-errors"},
     ),
     "sampler, against the maps": (
-        "numerical_tests",
+        "landau/numerical_tests",
         {"values": SMALL_MAP, "sabotage": BLURRED_SAMPLER + IN_THIS_PROCESS},
         {"fit-matches-theory", "trace-matches-theory"},
     ),
     "sampler, against flat directions": (
-        "landau_theory",
+        "landau/landau_theory",
         {"sabotage": BLURRED_SAMPLER},
         {"flat-fraction", "deterministic-equivalent"},
     ),
     "sampler, beyond two moments": (
-        "appendix_b",
+        "landau/appendix_b",
         {"sabotage": GAUSSIAN_SAMPLER},
         {"exact-sampler"},
+    ),
+    "tangent fit": (
+        "geometry/tangent_estimation",
+        {"values": {"n": 60, "prompts": 40}, "sabotage": FLAT_GRAPH},
+        {"FILL"},
+    ),
+    "smoothness of the tasks": (
+        "geometry/local_regression",
+        {
+            "edit": (
+                "requests = curves |",
+                "requests = curves | {(2, 0.75): too_smooth} |",
+            )
+        },
+        {"bias-rate"},
+    ),
+    "compiled inverse": (
+        "geometry/compiled_transformer",
+        {
+            "values": {"exponents": [1.5], "n": 60, "prompts": 20},
+            "sabotage": WRONG_INVERSE,
+        },
+        {"comparator-parts", "comparator-matches"},
+    ),
+    "a leak of the coins": (
+        "geometry/near_erm",
+        {"values": {"tasks": 20_000}, "edit": ("np.sign(evidence)]", "coin]")},
+        {"pretraining-floor"},
     ),
 }
 
 
 @pytest.mark.parametrize(("chapter", "fault", "dependent"), CASES.values(), ids=CASES)
 def test_a_fault_fails_the_claims_that_depend_on_it(rerun, chapter, fault, dependent):
-    verdicts, _ = rerun(f"landau/{chapter}", **fault)
+    verdicts, _ = rerun(chapter, **fault)
     assert {name for name, status in verdicts.items() if status == "fails"} == dependent
 
 

@@ -16,7 +16,7 @@ SMALL = {
     "tau_steps": 5,
     "trace_pools": 4,
 }
-REGIMES = {
+LINEAR_REGIMES = {
     "many noisy tasks": SMALL
     | {
         "d": 10,
@@ -37,11 +37,48 @@ REGIMES = {
 }
 
 
-@pytest.mark.parametrize("regime", REGIMES)
-@pytest.mark.parametrize("chapter", CHAPTERS)
+BRIEF = {"prompts": 24, "decades": 0.5, "data_sets": 2, "roll_size": 200, "updates": 20}
+MANIFOLD_REGIMES = {
+    "rough and noisy": BRIEF
+    | {"dim": 1, "smoothness": 0.6, "sigma": 0.5, "seed": 1, "etas": [0, 0.9]}
+    | {"exponents": [0.5, 1, 2], "teeth": 2, "step": 0.45, "entropy_exponent": 2.5}
+    | {"ambient": 9, "budgets": [100, 50], "neighbours": 0, "tuning_prompts": 12},
+    "smooth and clean": BRIEF
+    | {"dim": 3, "smoothness": 3, "sigma": 0, "seed": 2, "etas": [0.3]}
+    | {"exponents": [3], "teeth": 5, "step": 0.3, "entropy_exponent": 0.25}
+    | {"ambient": 20, "budgets": [75], "neighbours": 2, "tuning_prompts": 30},
+}
+# Where a chapter has a range of its own: the value in each of those two regimes.
+OWN = {
+    "geometry/model": {"n": (200, 700), "covariate_noise": (0.3, 0)},
+    "geometry/aggregate_rate": {"n": (1000, 5000), "rare_mass": (0.3, 1e-7)},
+    "geometry/lower_bound": {"n": (1000, 8000), "sigma": (0.5, 0.01)},
+    "geometry/tangent_estimation": {"n": (60, 90)},
+    "geometry/compiled_transformer": {"n": (60, 80)},
+    "geometry/near_erm": {"n": (20, 60), "sigma": (0.5, 0.05), "tasks": (20_000, 30_000)},
+    "geometry/workspace_experiment": {"n": (1000, 2500)},
+    "beyond/adaptation": {"n": (2000, 2200)},
+    "beyond/ablations": {"n": (32, 50), "repeats": (2, 2)},
+}
+
+
+def cases():
+    for chapter in CHAPTERS:
+        if chapter.startswith("landau/"):
+            regimes = LINEAR_REGIMES
+        else:
+            regimes = {
+                regime: shared | {k: both[i] for k, both in OWN.get(chapter, {}).items()}
+                for i, (regime, shared) in enumerate(MANIFOLD_REGIMES.items())
+            }
+        for regime, values in regimes.items():
+            yield pytest.param(chapter, values, id=f"{chapter}-{regime}")
+
+
+@pytest.mark.parametrize(("chapter", "regime"), list(cases()))
 def test_a_chapter_stays_true(rerun, chapter, regime):
     names = declared(CHAPTERS[chapter])
-    values = {name: value for name, value in REGIMES[regime].items() if name in names}
+    values = {name: value for name, value in regime.items() if name in names}
     verdicts, notebook = rerun(chapter, values)
     assert verdicts
     assert [name for name, status in verdicts.items() if status == "fails"] == []

@@ -31,8 +31,10 @@ def test_a_baseline_is_scikit_learns_weighted_regression(baseline, degree, ridge
     z = (prompt.x - prompt.query) / (4 * 750**-0.125)
     t = z @ prompt.tangent_basis
     weights = np.clip(4 - 4 * np.sum(z**2, 1), 0, 1) * np.maximum(1 - np.sum(t**2, 1), 0)
-    features = PolynomialFeatures(degree)
-    fit = Ridge(ridge + 1e-12).fit(features.fit_transform(t), prompt.y, weights)
+    features = PolynomialFeatures(degree).fit(t)
+    # The ridge is on the whole tensor of coefficients, in which t₁t₂ appears twice.
+    scales = np.sqrt(np.where(features.powers_.all(axis=1), 2, 1))
+    fit = Ridge(ridge + 1e-12).fit(features.transform(t) * scales, prompt.y, weights)
     (expected,) = fit.predict(features.transform([[0, 0]]))
     assert baseline.predict(prompt, WORLD, N, 4, ridge) == pytest.approx(
         expected, abs=1e-9

@@ -138,7 +138,9 @@ def _told_the_truth(
     predictions = np.full((selection.MAX_DEGREE + 1, len(radii)), np.inf)
     for column, radius in enumerate(radii):
         window = Window.around(x[near], query, radius)
-        for degree in range(highest + 1):
-            weights = intercept_weights(window, basis, degree) if len(window.rows) else []
-            predictions[degree, column] = np.dot(weights, y[near[window.rows]])
+        labels = y[near[window.rows]]
+        predictions[: highest + 1, column] = [
+            intercept_weights(window, basis, degree) @ labels if len(labels) else 0
+            for degree in range(highest + 1)
+        ]
     return predictions

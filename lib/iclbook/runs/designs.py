@@ -186,9 +186,8 @@ def ablation_runs(
         "long context": runs(world=replace(world, n=4 * n)),
         "a hundredth of the tasks": runs(batches=0.01),
         "a tenth of the tasks": runs(batches=0.1),
-        "a tenth of both": runs(batches=0.1, steps=0.1),
-        "three times the updates": runs(steps=3),
-        "three times both": runs(batches=3, steps=3),
+        "a tenth of the tasks, three passes": runs(batches=0.1, steps=0.3),
+        "a tenth of the tasks, one pass": runs(batches=0.1, steps=0.1),
     }
 
 

@@ -37,7 +37,7 @@ def grid_axes(step: float, limit: float) -> tuple[Array, Array]:
     """The unit tangents, and the values that each coefficient may take."""
     angles = np.linspace(0, math.pi, math.ceil(math.pi / step), endpoint=False)
     half = math.floor(limit / step)
-    return np.c_[np.cos(angles), np.sin(angles)], step * np.arange(-half, half + 1)
+    return np.c_[np.cos(angles), np.sin(angles)], step * np.arange(-half, half + 1.0)
 
 
 def grid_search(

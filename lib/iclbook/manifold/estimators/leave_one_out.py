@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from iclbook.manifold.estimators import monomials
 from iclbook.manifold.estimators.window import cutoff, kernel, squared_lengths
@@ -94,7 +96,7 @@ class Neighbourhoods:
         """Axes: coordinate, centre, neighbour. Local PCA will do, as tilt costs little."""
         if dim not in self._coordinates:
             axes = self._local_axes[1][:, :dim]
-            t = np.empty((axes.shape[1], *self.rows.shape), dtype=np.float32)
+            t: NDArray[Any] = np.empty((axes.shape[1], *self.rows.shape), np.float32)
             for part in self._chunks(self.rows.shape[1] * axes.shape[2]):
                 own = self._reduced[self.centres[part], None]
                 offsets = self._reduced[self.rows[part]] - own

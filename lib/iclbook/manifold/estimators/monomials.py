@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from iclbook.validation import Array
+from iclbook.validation import Array, Sizes
 
 MAX_COEFFICIENTS = 2000
 
@@ -78,7 +78,7 @@ def _terms(dim: int, degree: int) -> list[tuple[int, int, float]]:
 
 
 @cache
-def _raised(dim: int, degree: int) -> tuple[Array, Array]:
+def _raised(dim: int, degree: int) -> tuple[Sizes, Array]:
     index, lower = _index(dim, degree), _index(dim, degree - 1)
     raised = [[tuple(sorted((*axes, j))) for axes in lower] for j in range(dim)]
     factors = [

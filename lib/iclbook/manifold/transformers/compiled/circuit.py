@@ -35,7 +35,7 @@ class Circuit:
         *,
         precision: float = 1e-12,
         teeth: int = 4,
-        registers: int = 400,
+        registers: int = 600,
     ) -> None:
         self.precision = validation.positive_number("precision", precision)
         if not 1e-15 <= self.precision < 1:

@@ -26,7 +26,7 @@ from iclbook.manifold.transformers.compiled.estimator import (
 )
 from iclbook.manifold.transformers.compiled.matrices import orthonormalise, solve
 from iclbook.manifold.transformers.compiled.network import Transformer
-from iclbook.validation import Array
+from iclbook.validation import Array, Sizes
 
 LEAST_DETERMINANT = 0.25
 MAX_LANDMARKS = 1000
@@ -179,8 +179,8 @@ def _moments(
     estimator: GridEstimator,
     z: Quantity,
     weight: Quantity,
-    across: Array,
-    up: Array,
+    across: Sizes,
+    up: Sizes,
 ) -> Quantity:
     along_axes = powers(circuit, z, int(across.max()))
     monomials = product(circuit, along_axes[across, 0], along_axes[up, 1])

@@ -56,7 +56,7 @@ class Transformer:
         return max(sizes, default=0)
 
     def nonzero_weights(self) -> Array:
-        matrices = [self.embedding, self.offset[None], self.readout]
+        matrices: list[Matrix] = [self.embedding, self.offset[None], self.readout]
         matrices += [matrix for layer in self.layers for matrix in layer]
         return np.concatenate([sparse.find(matrix)[2] for matrix in matrices])
 
