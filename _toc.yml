@@ -49,5 +49,6 @@ parts:
       - file: docs/rerunning
       - file: docs/results
       - file: docs/library
+      - file: docs/manifold
       - file: docs/performance
       - file: docs/writing

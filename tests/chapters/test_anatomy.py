@@ -1,6 +1,7 @@
 """What every chapter must have, checked on its source."""
 
 import ast
+import contextlib
 import re
 
 import pytest
@@ -77,6 +78,21 @@ def test_the_plan_admits_the_defaults_and_refuses_a_huge_size(notebook):
     budget.enforce(
         cost(), max_minutes=1, max_gb=1
     )  # so a heavy run's defaults are stored
-    for name in declared.keys() & {"d", "pools", "realizations", "prompts", "data_sets"}:
+    for name in declared.keys() & {"d", "pools", "realizations", "prompts"}:
         with pytest.raises(BookError, match="past the limit"):
             budget.enforce(cost(**{name: 100_000 if name == "d" else 10**9}), 120, 8)
+
+
+@each_chapter
+def test_the_plan_answers_at_the_top_of_every_range(notebook):
+    """With a cost or a refusal, and without first building something of that size."""
+    declared = parameters.declared(notebook)
+    for name, parameter in declared.items():
+        if parameter.kind is not int or parameter.is_list:
+            continue
+        top = parameter.check(parameter.interval[:-1].split(", ")[1])
+        values = parameters.with_defaults(declared, {name: top})
+        with contextlib.suppress(BookError):
+            assert (
+                len(budget.estimate(notebook, [values], [BOOK_RESULTS]).pieces) < 50_000
+            )

@@ -99,7 +99,7 @@ CASES = {
     "tangent fit": (
         "geometry/tangent_estimation",
         {"values": {"n": 60, "prompts": 40}, "sabotage": FLAT_GRAPH},
-        {"FILL"},
+        {"tangent-order", "grid-equals-descent"},
     ),
     "smoothness of the tasks": (
         "geometry/local_regression",

@@ -16,6 +16,7 @@ from iclbook.manifold.prompts import gigabytes
 from iclbook.runs.pieces import Arrays, Piece, Record, plain
 from iclbook.validation import Array
 
+MAX_DATA_SETS = 1000
 #: The oracle's windows, by the share of a unit sphere that they would cover.
 SHARES = 2 ** (-np.arange(19) / 2)
 
@@ -45,7 +46,10 @@ class AdaptationRun:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        validation.whole("data_sets", self.data_sets, minimum=1)
+        if validation.whole("data_sets", self.data_sets, minimum=1) > MAX_DATA_SETS:
+            raise ValueError(
+                f"data_sets must be at most {MAX_DATA_SETS}, got {self.data_sets}"
+            )
         queries = validation.whole("queries", self.queries, minimum=1)
         if (fewest := self.n * min(self.masses)) < 4 * queries + 40:
             raise ValueError(

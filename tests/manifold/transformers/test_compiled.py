@@ -112,6 +112,16 @@ def test_one_set_of_weights_matches_the_estimator_on_fresh_prompts(world):
             assert output == pytest.approx(estimator.predict(p), abs=1e-6)
 
 
+@pytest.mark.parametrize("smoothness", [[1], [2], [3], [4], [1] * 25, [4, 1] * 4])
+@pytest.mark.parametrize("limit", [0.1, 0.5])
+def test_there_are_registers_enough_for_any_environment(smoothness, limit):
+    estimator = compiled.GridEstimator(
+        mixture=curves(smoothness), n=50, step=0.5, limit=limit
+    )
+    network = compiled.compile_estimator(estimator, precision=0.01)
+    assert sum(isinstance(layer, Attention) for layer in network.layers) == 3
+
+
 def test_dense_weights_give_the_same_and_any_input_gives_a_bounded_output():
     estimator = compiled.GridEstimator(
         mixture=curves([0.5, 1.5]), n=40, step=0.5, limit=0.5

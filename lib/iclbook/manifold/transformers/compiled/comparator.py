@@ -52,9 +52,9 @@ def blank_circuit(
     order, marks = int(estimator.orders.max()), _landmarks(estimator.mixture)
     tangents, values = grid_axes(estimator.step, estimator.limit)
     candidates = len(tangents) * len(values) ** order
-    registers = (
-        150 + max(candidates, sum(map(len, marks))) + 15 * len(marks) + 9 * order**3
-    )
+    # The widest step is the tournament, the selector, or the matrix product of two charts.
+    widest = max(candidates, sum(map(len, marks)), 12 * order**2 * (order + 1))
+    registers = widest + 100 * order + 20 * len(marks) + 100
     return Circuit(4, precision=precision, teeth=teeth, registers=registers)
 
 
