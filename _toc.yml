@@ -35,6 +35,13 @@ parts:
   - caption: "Part III: beyond the papers"
     numbered: 1
     chapters:
+      - file: chapters/beyond/finite_size_scaling
+      - file: chapters/beyond/spectrum_and_dynamics
+      - file: chapters/beyond/crossover_function
+      - file: chapters/beyond/universality_classes
+      - file: chapters/beyond/free_energy
+      - file: chapters/beyond/optimal_ridge
+      - file: chapters/beyond/real_attention
       - file: chapters/beyond/growing_complexity
       - file: chapters/beyond/adaptation
       - file: chapters/beyond/ablations

@@ -48,7 +48,7 @@ MANIFOLD_REGIMES = {
     | {"exponents": [3], "teeth": 5, "step": 0.3, "entropy_exponent": 0.25}
     | {"ambient": 20, "budgets": [75], "neighbours": 2, "tuning_prompts": 30},
 }
-# Where a chapter has a range of its own: the value in each of those two regimes.
+# Where a chapter has a range of its own: the value in each of its regimes.
 OWN = {
     "geometry/model": {"n": (200, 700), "covariate_noise": (0.3, 0)},
     "geometry/aggregate_rate": {"n": (1000, 5000), "rare_mass": (0.3, 1e-7)},
@@ -57,6 +57,14 @@ OWN = {
     "geometry/compiled_transformer": {"n": (60, 80)},
     "geometry/near_erm": {"n": (20, 60), "sigma": (0.5, 0.05), "tasks": (20_000, 30_000)},
     "geometry/workspace_experiment": {"n": (1000, 2500)},
+    "beyond/finite_size_scaling": {
+        "ds": ([6, 9, 12], [7, 6], [6, 8]),
+        "far_ds": ([6, 12], [20, 8, 10], [6, 7]),
+    },
+    "beyond/universality_classes": {"edges": ([0.2, 0.8], [0.6], [0.4])},
+    "beyond/free_energy": {"ridge": (0.05, 1e-6, 3)},
+    "beyond/optimal_ridge": {"budget": (5, 1e6, 1)},
+    "beyond/real_attention": {"d": (4, 3, 3), "steps": (200, 50, 10)},
     "beyond/adaptation": {"n": (2000, 2200)},
     "beyond/ablations": {"n": (32, 50), "repeats": (2, 2)},
 }
@@ -64,14 +72,12 @@ OWN = {
 
 def cases():
     for chapter in CHAPTERS:
-        if chapter.startswith("landau/"):
-            regimes = LINEAR_REGIMES
-        else:
-            regimes = {
-                regime: shared | {k: both[i] for k, both in OWN.get(chapter, {}).items()}
-                for i, (regime, shared) in enumerate(MANIFOLD_REGIMES.items())
-            }
-        for regime, values in regimes.items():
+        is_linear = chapter.startswith("landau/") or "pools" in declared(
+            CHAPTERS[chapter]
+        )
+        regimes = LINEAR_REGIMES if is_linear else MANIFOLD_REGIMES
+        for i, (regime, shared) in enumerate(regimes.items()):
+            values = shared | {k: each[i] for k, each in OWN.get(chapter, {}).items()}
             yield pytest.param(chapter, values, id=f"{chapter}-{regime}")
 
 

@@ -65,6 +65,23 @@ def test_the_first_prompts_of_a_risk_curve_are_the_stored_ones(result, index):
     assert not same_numbers(fresh, kept | {"error": 1.01 * kept["error"]})
 
 
+@pytest.mark.parametrize("index", [0, 2, 5, 7])
+def test_the_first_pools_of_a_finite_size_are_the_stored_ones(index):
+    piece = CATALOGUE["finite-size"].pieces()[index]
+    fresh = piece.function(**piece.parameters | {"pools": 2})
+    assert same_numbers(fresh, first_prompts(piece, 2))
+
+
+def test_the_first_attention_layers_are_the_stored_ones():
+    piece = CATALOGUE["attention"].pieces()[
+        -2
+    ]  # far from the threshold, training converges
+    fresh, kept = piece.function(**piece.parameters | {"pools": 2}), stored(piece)
+    assert fresh["errors"] == pytest.approx(kept["errors"][:, :2], rel=1e-3)
+    assert catalogue.same_typical_errors(kept, kept)
+    assert not catalogue.same_typical_errors(kept, {"errors": 1.01 * kept["errors"]})
+
+
 def test_a_stratum_of_the_adaptation_is_the_stored_one():
     piece = CATALOGUE["adaptation"].pieces()[3]
     fresh = piece.function(**piece.parameters, only=slice(1))

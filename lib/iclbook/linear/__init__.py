@@ -9,6 +9,7 @@ from iclbook.linear.simulation.solvers.iterative import ConvergenceError
 from iclbook.linear.theory.cavity import Asymptotics, asymptotics
 from iclbook.linear.theory.landau import landau_potential
 from iclbook.linear.theory.marchenko_pastur import resolvent
+from iclbook.linear.theory.spectral_density import spectral_density
 
 __all__ = [
     "Asymptotics",
@@ -18,4 +19,5 @@ __all__ = [
     "landau_potential",
     "resolvent",
     "simulate",
+    "spectral_density",
 ]

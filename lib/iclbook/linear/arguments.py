@@ -11,6 +11,7 @@ from iclbook.validation import (
     Array,
     Sizes,
     broadcast,
+    finite,
     non_negative,
     positive,
     real,
@@ -38,9 +39,29 @@ def tasks(pool: ArrayLike, *, on_sphere: bool = False) -> Array:
         raise ValueError(f"tasks must be a k × d array, got the shape {array.shape}")
     power = np.mean(array**2, axis=1)
     if on_sphere:
-        require("tasks", power, np.abs(power - 1) < 1e-6, "on the sphere |w|²/d = 1")
+        require(
+            "tasks",
+            power,
+            np.abs(power - 1) < 1e-6,
+            "on the sphere |w|²/d = 1",
+        )
     require("tasks", power, np.isfinite(power) & (power > 0), "finite and not zero")
     return array
+
+
+def covariance_root(covariance: ArrayLike, d: int) -> Array:
+    """The symmetric square root, in units of the largest entry."""
+    matrix = finite("covariance", covariance)
+    if matrix.shape != (d, d) or not matrix.any():
+        raise ValueError(
+            f"covariance must be a {d} × {d} array, not all zero, got the shape {matrix.shape}"
+        )
+    matrix = matrix / np.abs(matrix).max()
+    values, vectors = np.linalg.eigh(matrix)
+    if values[0] < -1e-6 or not np.allclose(matrix, matrix.T, atol=1e-6):
+        raise ValueError("covariance must be symmetric, with no negative eigenvalue")
+    # The root of a rounding error would give a singular covariance new directions.
+    return vectors * np.sqrt(np.where(values > 1e-13, values, 0)) @ vectors.T
 
 
 def alpha_or_gamma(alpha: ArrayLike | None, gamma: ArrayLike | None) -> tuple[str, Array]:

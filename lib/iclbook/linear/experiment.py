@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from iclbook import validation
-from iclbook.linear import fit, simulation
+from iclbook.linear import arguments, fit, simulation
 from iclbook.linear.problem import Problem, cost
 from iclbook.linear.simulation.planning import MEMORY_LIMIT_GB
 from iclbook.validation import Array, Sizes
@@ -42,7 +42,7 @@ def simulate(
     *,
     d: int,
     tau: ArrayLike,
-    kappa: float,
+    kappa: float | None = None,
     alpha: float | None = None,
     gamma: float | None = None,
     sigma: float = 0.0,
@@ -52,6 +52,8 @@ def simulate(
     seed: int = 0,
     trace_pools: int = 0,
     memory_limit_gb: float = MEMORY_LIMIT_GB,
+    tasks: ArrayLike | None = None,
+    covariance: ArrayLike | None = None,
 ) -> Simulation:
     """Train on `realizations` training sets from each of `pools` task pools (§VI).
 
@@ -62,7 +64,11 @@ def simulate(
     Standard errors come from the scatter between pools. With one pool they come from its
     realizations, and with a single run they are nan. The first `trace_pools` pools also
     get the trace estimate of ξ, which costs several times the rest.
+
+    Pools are drawn with the given `covariance`, if any, and rescaled onto the sphere. Or, in
+    place of `kappa`, `tasks` gives the one pool that every run uses.
     """
+    own_pool, kappa = _own_pool(d, kappa, tasks, covariance)
     problem = Problem.resolve(d, tau, kappa, alpha, gamma, sigma, ridge)
     pools = validation.whole("pools", pools, minimum=1)
     realizations = validation.whole("realizations", realizations, minimum=1)
@@ -86,10 +92,16 @@ def simulate(
 
     with threadpool_limits(1 if d < _SMALLEST_THREADED_DIMENSION else None):
         for pool in range(pools):
-            tasks = simulation.draw_tasks(_stream(seed, pool, 0), int(problem.k), d)
+            chosen = (
+                simulation.draw_tasks(
+                    _stream(seed, pool, 0), int(problem.k), d, covariance
+                )
+                if own_pool is None
+                else own_pool
+            )
             for index in range(realizations):
                 run(
-                    tasks,
+                    chosen,
                     _stream(seed, pool, 1 + index),
                     index == 0 and pool < trace_pools,
                 )
@@ -129,6 +141,21 @@ def standard_error(samples: Array) -> Array:
     if len(samples) < 2:
         return np.full(samples.shape[1:], np.nan)
     return samples.std(axis=0, ddof=1, dtype=np.float64) / math.sqrt(len(samples))
+
+
+def _own_pool(
+    d: int, kappa: float | None, tasks: ArrayLike | None, covariance: ArrayLike | None
+) -> tuple[Array | None, float]:
+    if tasks is None and kappa is not None:
+        return None, kappa
+    if tasks is None or kappa is not None or covariance is not None:
+        raise ValueError(
+            "give exactly one of kappa and tasks, and covariance only with kappa"
+        )
+    pool = arguments.tasks(tasks, on_sphere=True)
+    if pool.shape[1] != d:
+        raise ValueError(f"tasks must have d = {d} columns, got the shape {pool.shape}")
+    return pool, len(pool) / d
 
 
 def _stream(seed: int, *position: int) -> np.random.Generator:

@@ -11,6 +11,8 @@ from scipy import stats
 
 from iclbook import locations
 from iclbook.runs import designs
+from iclbook.runs.attention_run import AttentionRun
+from iclbook.runs.finite_size import Approach, PeakScan
 from iclbook.runs.phase_map import PhaseMap
 from iclbook.runs.pieces import Arrays, Piece, Request
 from iclbook.runs.store import StoreError, find
@@ -34,6 +36,12 @@ def same_test_error(first: Arrays, second: Arrays) -> bool:
         return False
     one, other = ((run["predictions"] - run["targets"]) ** 2 for run in (first, second))
     return bool(abs(np.mean(one - other)) <= 3 * stats.sem(one - other))
+
+
+def same_typical_errors(first: Arrays, second: Arrays) -> bool:
+    """The same for many small trainings, whose errors are heavy-tailed."""
+    gaps = np.log(first["errors"] / second["errors"])
+    return bool(np.all(np.abs(gaps.mean(axis=1)) <= 4 * stats.sem(gaps, axis=1) + 1e-4))
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,15 @@ CATALOGUE = {
             )
             for d in (15, 30, 60)
         ],
+    ),
+    "finite-size": StoredResult(
+        "The peak and the approach to the limit, in beyond/finite_size_scaling",
+        [PeakScan(), Approach()],
+    ),
+    "attention": StoredResult(
+        "Three attention layers, in beyond/real_attention",
+        [AttentionRun()],
+        same_typical_errors,
     ),
     "rates": StoredResult(
         "The risk of Algorithm 1 against n, in geometry/local_regression",

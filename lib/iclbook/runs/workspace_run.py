@@ -61,7 +61,8 @@ class WorkspaceRun:
         )
         each_token = shape.blocks * (8 * width + 2 * shape.hidden)
         products = width * (seen * each_example + shape.tokens * each_token)
-        each_prompt = 6 * products / (4e10 if self.device == "cpu" else 4e13)
+        work = 6 * products + 1e5 * seen  # the second term draws the examples
+        each_prompt = work / (4e10 if self.device == "cpu" else 4e13)
         drawing = world.n * (world.ambient + 48) * (3e-8 if seen == world.n else 5e-9)
         return Cost(
             seconds=recipe.updates * recipe.batch * each_prompt + self.prompts * drawing,

@@ -3,16 +3,21 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from iclbook import validation
 from iclbook.linear import arguments
 from iclbook.validation import Array
 
 
-def draw_tasks(rng: np.random.Generator, k: int, d: int) -> Array:
-    """The pool of Eq. 11: k rows, uniform on the sphere of radius √d."""
+def draw_tasks(
+    rng: np.random.Generator, k: int, d: int, covariance: ArrayLike | None = None
+) -> Array:
+    """The pool of Eq. 11: k Gaussian rows, each rescaled onto the sphere of radius √d."""
     shape = validation.whole("k", k, minimum=1), validation.whole("d", d, minimum=1)
     directions = rng.standard_normal(shape)
+    if covariance is not None:
+        directions = directions @ arguments.covariance_root(covariance, d)
     return directions * np.sqrt(d / np.sum(directions**2, axis=1, keepdims=True))
 
 

@@ -59,6 +59,11 @@ class SpectralAverages:
         missed = self.z * self.resolvent
         return missed * ((self.z + missed / self.kappa) / self._root)
 
+    @cached_property
+    def inverse_moment(self) -> Array:
+        """⟨1/s⟩ over the positive s alone."""
+        return np.minimum(self.kappa, 1) * self.kappa / np.abs(self.kappa - 1)
+
 
 def resolvent(z: ArrayLike, kappa: ArrayLike) -> Array:
     """I_κ(z) of Eq. 48 for z ≥ 0. At z = 0 it is κ/(κ − 1), or inf if κ ≤ 1 (Eq. 74)."""
