@@ -1,4 +1,4 @@
-"""How a chapter puts computed numbers and formulas into its prose."""
+"""How a chapter puts computed numbers, formulas and marks on its page."""
 
 from typing import Any, SupportsFloat
 
@@ -6,7 +6,8 @@ import sympy as sp
 from IPython.display import HTML, Math, display
 from myst_nb import glue
 
-from iclbook.claims.verdict import typeset_maths
+from iclbook.claims.checks import Check
+from iclbook.claims.verdict import describe_margin, typeset_maths
 
 
 def quote(**numbers: SupportsFloat) -> None:
@@ -46,6 +47,15 @@ def provenance(records: list[dict[str, Any]]) -> None:
         f"and scipy {each('scipy')}."
     )
     display(HTML(f'<p class="provenance">{typeset_maths(text)}</p>'))
+
+
+def grade(first: Check, *others: Check) -> None:
+    """Mark an answer to an exercise. A wrong one raises, so a wrong solution stops a build."""
+    for number, check in enumerate((first, *others), 1):
+        if not check.passed:
+            margin = describe_margin(check.measured, check.tolerance)
+            raise AssertionError(f"Not yet: comparison {number} fails ({margin})")
+    print("✓ The answer passes its check.")
 
 
 def _as_text(value: Any) -> str:
