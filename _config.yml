@@ -1,15 +1,11 @@
 title: iclbook
 author: the iclbook project
 copyright: "2026"
-only_build_toc_files: true
-# only_build_toc_files alone would still walk .venv.
-exclude_patterns: [_build, ".*", "**/.*", lib, tests]
 bibtex_bibfiles: [references.bib]
 
 execute:
-  # `iclbook build` fills the cache, in parallel, before Sphinx starts.
-  execute_notebooks: cache
-  timeout: -1
+  # `iclbook build` runs the chapters in parallel, and hands Sphinx the finished notebooks.
+  execute_notebooks: "off"
 
 parse:
   myst_enable_extensions: [colon_fence, dollarmath]
@@ -24,7 +20,10 @@ launch_buttons:
 sphinx:
   extra_extensions: [sphinx_exercise, iclbook.book.sphinx]
   config:
-    nb_execution_raise_on_error: true
+    # A chapter offers its own download, in a form that plain Jupyter can show.
+    html_copy_source: false
+    html_theme_options:
+      use_download_button: false
     nb_output_stderr: error
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code

@@ -45,6 +45,16 @@ parts:
       - file: chapters/beyond/growing_complexity
       - file: chapters/beyond/adaptation
       - file: chapters/beyond/ablations
+      # - file: chapters/beyond/two_papers
+  - caption: The course
+    chapters:
+      # - file: chapters/course/syllabus
+      # - file: chapters/course/short_path
+      # - file: chapters/course/ridge_primer
+      # - file: chapters/course/landau_primer
+      # - file: chapters/course/local_polynomial_primer
+      # - file: chapters/course/projects
+      - file: docs/teaching
   - caption: Reference
     chapters:
       - file: notation

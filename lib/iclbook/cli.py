@@ -61,14 +61,33 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--out", type=_FOLDER, help="Folder for the site.  [default: _build/html]")
+@click.option(
+    "--out",
+    type=_FOLDER,
+    help="Folder for the result.  [default: _build/FORMAT, or _build/EDITION/FORMAT]",
+)
+@click.option(
+    "--edition",
+    type=click.Choice(["reader", "student", "instructor"]),
+    default="reader",
+    show_default=True,
+    help="With solutions folded, left out, or laid open.",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["html", "pdf", "slides"]),
+    default="html",
+    show_default=True,
+    help="The site with its notebooks, the whole book for print, or a deck a week.",
+)
 @_jobs
-def build(out: Path | None, jobs: int) -> None:
-    """Execute the chapters that changed, check every claim and write the site."""
+def build(out: Path | None, edition: Any, form: Any, jobs: int) -> None:
+    """Execute the chapters that changed, check every claim and write the book."""
     from iclbook.book.build import build as build_book
 
-    root = locations.BOOK_ROOT
-    build_book(root, out or root / "_build" / "html", jobs, click.echo)
+    usual = locations.default_output() / ("" if edition == "reader" else edition) / form
+    build_book(locations.BOOK_ROOT, out or usual, jobs, click.echo, edition, form)
 
 
 @main.command(name="list")

@@ -1,30 +1,39 @@
-"""The whole build: execute the chapters, judge their claims, typeset the site."""
+"""The whole build: execute the chapters, judge their claims, and publish one edition."""
 
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-from jupyter_book.sphinx import build_sphinx
-
-from iclbook.book import cache
+from iclbook import locations
+from iclbook.book import cache, destination
 from iclbook.book.chapters import BookError, read_chapters
+from iclbook.book.downloads import PlainNotebooks
+from iclbook.book.editions import Edition, in_edition, with_room_to_answer
+from iclbook.book.formats import pdf, slides
 from iclbook.book.sphinx.ledger_page import EQUATION_INDEX
+from iclbook.book.typesetting import NOTEBOOK_FOLDER, typeset_book
 from iclbook.claims import ledger
 
-_SOURCE_FOLDERS = ("chapters", "docs", "lib", "results", "tests", "_build/cache")
+Format = Literal["html", "pdf", "slides"]
 
 
 def build(
-    root: Path, out: Path, jobs: int, report: Callable[[str], None] = print
+    root: Path,
+    out: Path,
+    jobs: int,
+    report: Callable[[str], None] = print,
+    edition: Edition = "reader",
+    form: Format = "html",
 ) -> None:
-    """Build the book at `root` into `out`. A build that fails leaves `out` as it was."""
+    """Build the book at `root` into `out`. A build that fails leaves its pages as they were."""
     chapters = read_chapters(root)
-    check_destination(root, out)
-    folder = cache.cache_folder(root)
+    browser = pdf.find_browser() if form == "pdf" else ""
+    destination.prepare(root, out, edition)
     # A build has its own store, so that the site never depends on what a reader has run.
-    executed = cache.fill(folder, chapters, root / "_build" / "results", jobs, report)
+    store = locations.work_folder(root) / "results"
+    executed = cache.fill(cache.cache_folder(root), chapters, store, jobs, report)
 
     entries = [
         entry for name, nb in executed.items() for entry in ledger.gather(name, nb)
@@ -35,42 +44,19 @@ def build(
         raise BookError("\n".join(found))
 
     report(f"{len(entries)} claims checked; typesetting")
-    typeset(root, out, entries, {"nb_execution_cache_path": str(folder)})
-    report(f"The book is at {out / 'index.html'}")
-
-
-def typeset(
-    source: Path, out: Path, entries: list[ledger.Entry], overrides: dict[str, Any]
-) -> None:
-    """Run Sphinx from nothing, so that a warning is repeated until it is mended."""
+    edited = {name: in_edition(name, nb, edition) for name, nb in executed.items()}
+    title = "iclbook" if edition == "reader" else f"iclbook, {edition} edition"
     with tempfile.TemporaryDirectory() as scratch:
-        site = Path(scratch) / "html"
-        site.mkdir()
-        ledger.write(entries, site / "claims.json")
-        status = build_sphinx(
-            source,
-            site,
-            noconfig=True,
-            path_config=str(source / "_config.yml"),
-            confoverrides={
-                "external_toc_path": str(source / "_toc.yml"),
-                "latex_individualpages": False,  # Jupyter Book demands a value
-                **overrides,
-            },
-            quiet=True,
-            warningiserror=True,
-            keep_going=True,
-        )
-        if status != 0:
-            raise BookError("Sphinx reported the warnings or errors above")
-        shutil.copytree(site, out, dirs_exist_ok=True)
-
-
-def check_destination(root: Path, out: Path) -> None:
-    """Make the folder, unless writing there could alter the book's source."""
-    root, target = root.resolve(), out.resolve()
-    if target == root or any(
-        target.is_relative_to(root / part) for part in _SOURCE_FOLDERS
-    ):
-        raise BookError(f"--out {out} would mix the output with the book's source")
-    out.mkdir(parents=True, exist_ok=True)
+        site, made = Path(scratch, "site"), Path(scratch, "made")
+        typeset_book(root, edited, entries, site, title)
+        if form == "pdf":
+            first = pdf.write(root, site, made, title, browser)
+        elif form == "slides":
+            first = slides.write(root, site, made, with_solutions=edition == "instructor")
+        else:
+            made, first, plain = site, site / "index.html", PlainNotebooks(root)
+            for name, notebook in edited.items():
+                lab = with_room_to_answer(notebook) if edition == "student" else notebook
+                plain.write(name, lab, site / NOTEBOOK_FOLDER / f"{name}.ipynb")
+        shutil.copytree(made, out, dirs_exist_ok=True)
+    report(f"The book is at {out / first.name}")

@@ -1,4 +1,4 @@
-"""The executed chapters that Sphinx reads, kept until their code or the library changes."""
+"""The executed chapters, kept until their code or the library changes."""
 
 import hashlib
 import importlib.metadata
@@ -12,6 +12,7 @@ from jupyter_cache import get_cache
 from jupyter_cache.base import CacheBundleIn
 from nbformat import NotebookNode
 
+from iclbook import locations
 from iclbook.book.chapters import BookError
 from iclbook.book.execution import CellError, execute, in_parallel, warnings_in
 
@@ -23,9 +24,12 @@ def cache_folder(root: Path) -> Path:
     digest = hashlib.sha256(sys.version.encode())
     for package in _NUMERICAL_PACKAGES:
         digest.update(importlib.metadata.version(package).encode())
-    for path in sorted([*root.glob("lib/**/*.py"), *root.glob("results/**/*.*")]):
-        digest.update(path.relative_to(root).as_posix().encode() + path.read_bytes())
-    return root / "_build" / "cache" / digest.hexdigest()[:16]
+    for folder, pattern in [(locations.LIBRARY, "*.py"), (root / "results", "*.*")]:
+        for path in sorted(folder.rglob(pattern)):
+            digest.update(
+                path.relative_to(folder).as_posix().encode() + path.read_bytes()
+            )
+    return locations.work_folder(root) / "cache" / digest.hexdigest()[:16]
 
 
 def fill(

@@ -1,5 +1,6 @@
 """Where the book's source lives, and which of its pages are notebooks."""
 
+import copy
 import re
 from pathlib import Path
 
@@ -16,7 +17,7 @@ def read_chapters(root: Path) -> dict[str, NotebookNode]:
     """The pages with code cells, in reading order, by names such as landau/crossover."""
     notebooks = {
         page.removeprefix("chapters/"): _read_page(root / f"{page}.md")
-        for page in _pages(root)
+        for page in pages(root)
         if page.startswith("chapters/")
     }
     return {
@@ -28,7 +29,7 @@ def read_chapters(root: Path) -> dict[str, NotebookNode]:
 
 def page_titles(root: Path) -> dict[str, str]:
     """Each page's heading, by the last part of its name."""
-    texts = {page: (root / f"{page}.md").read_text("utf-8-sig") for page in _pages(root)}
+    texts = {page: (root / f"{page}.md").read_text("utf-8-sig") for page in pages(root)}
     headings = {
         page: re.search(r"^# (.+)", text, re.MULTILINE) for page, text in texts.items()
     }
@@ -44,12 +45,16 @@ def tagged(notebook: NotebookNode, tag: str) -> list[str]:
     ]
 
 
-def _pages(root: Path) -> list[str]:
-    if not (root / "_toc.yml").is_file():
-        raise BookError(
-            f"there is no _toc.yml in {root}: the book builds from a checkout of its "
-            "repository, installed with `make book` or `pip install --editable .`"
-        )
+def under_title(notebook: NotebookNode, text: str) -> NotebookNode:
+    """A copy, with a block of Markdown added below the chapter's heading."""
+    edited = copy.deepcopy(notebook)
+    title, _, rest = edited.cells[0].source.strip().partition("\n")
+    edited.cells[0].source = f"{title}\n\n{text}\n\n{rest}"
+    return edited
+
+
+def pages(root: Path) -> list[str]:
+    """Every page of the site, in reading order."""
     return list(parse_toc_yaml(root / "_toc.yml"))
 
 

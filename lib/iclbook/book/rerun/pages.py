@@ -1,10 +1,7 @@
 """The HTML of a re-run: one chapter typeset by itself, and the index of a sweep."""
 
-import copy
 import html
 import json
-import shutil
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +10,8 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
-from iclbook.book.build import typeset
-from iclbook.book.chapters import page_titles
+from iclbook.book.chapters import under_title
+from iclbook.book.typesetting import typeset_alone
 from iclbook.claims.ledger import Entry
 from iclbook.claims.verdict import MARKS, anchor
 
@@ -33,14 +30,12 @@ class Outcome:
 
 
 def write_chapter(root: Path, notebook: NotebookNode, outcome: Outcome) -> None:
-    page = copy.deepcopy(notebook)
-    title, _, rest = page.cells[0].source.strip().partition("\n")
-    page.cells[0].source = f"{title}\n\n{_notice(outcome)}\n{rest}"
+    page = under_title(notebook, _notice(outcome))
     if any("{cite" in cell.source for cell in page.cells):
         page.cells.append(
             nbformat.v4.new_markdown_cell("## References\n```{bibliography}\n```")
         )
-    _typeset_alone(root, page, outcome.folder, outcome.entries)
+    typeset_alone(root, page, outcome.entries, outcome.folder)
 
 
 def write_index(root: Path, chapter: str, outcomes: list[Outcome], out: Path) -> None:
@@ -62,7 +57,7 @@ def write_index(root: Path, chapter: str, outcomes: list[Outcome], out: Path) ->
             * f'<img src="{link}/figure.png" alt="The first figure for {label}">'
         )
     cell = nbformat.v4.new_markdown_cell("\n\n".join(sections))
-    _typeset_alone(root, nbformat.v4.new_notebook(cells=[cell]), out, [])
+    typeset_alone(root, nbformat.v4.new_notebook(cells=[cell]), [], out)
     (out / "claims.json").unlink()  # each run has its own
 
 
@@ -83,22 +78,5 @@ def _notice(outcome: Outcome) -> str:
         f"<p>Computed with <code>{html.escape(settings(outcome.changes))}</code>. Figures, "
         "quoted numbers and verdicts are this run's. Exercises, and examples that name their "
         f"own values, are unchanged.</p><p>Claims: {outcome.tally}."
-        f"{' Failing: ' * bool(failed)}{', '.join(failed)}</p></div>\n"
+        f"{' Failing: ' * bool(failed)}{', '.join(failed)}</p></div>"
     )
-
-
-def _typeset_alone(
-    root: Path, page: NotebookNode, out: Path, entries: list[Entry]
-) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch)
-        for name in ("_config.yml", "references.bib"):
-            shutil.copy(root / name, source)
-        (source / "_toc.yml").write_text("format: jb-book\nroot: index\n")
-        nbformat.write(page, source / "index.ipynb")
-        overrides = {
-            "nb_execution_mode": "off",
-            "nb_output_stderr": "show",
-            "iclbook_outside_pages": page_titles(root),
-        }
-        typeset(source, out, entries, overrides)

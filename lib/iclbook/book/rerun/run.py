@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import nbformat
 from nbformat import NotebookNode
 from papermill.parameterize import parameterize_notebook
 
-from iclbook.book.build import check_destination
+from iclbook.book import destination
 from iclbook.book.chapters import BookError
+from iclbook.book.downloads import PlainNotebooks
+from iclbook.book.editions import in_edition
 from iclbook.book.execution import CellError, execute, in_parallel
 from iclbook.book.rerun import budget, pages, parameters
 from iclbook.book.rerun.pages import Outcome
@@ -104,7 +105,7 @@ def _claim_folder(root: Path, out: Path, notebook_name: str) -> None:
             f"{in_the_way[0]} is not from an earlier run and would be overwritten; "
             "give --out a new or empty folder"
         )
-    check_destination(root, out)
+    destination.prepare(root, out)
     (out / _MARK).touch()
     for stale in _OWN_FILES:
         (out / stale).unlink(missing_ok=True)  # they must not pass for this run's
@@ -129,7 +130,7 @@ def _write(
 ) -> None:
     folder = outcome.folder
     folder.mkdir(exist_ok=True)
-    nbformat.write(notebook, folder / _notebook_name(chapter))
+    PlainNotebooks(root).write(chapter, notebook, folder / _notebook_name(chapter))
     (folder / _RECORD).write_text(json.dumps(values, indent=1) + "\n")
     if outcome.error:
         return
@@ -138,4 +139,4 @@ def _write(
         o.data["image/png"] for o in outputs if "image/png" in o.get("data", {})
     ]:
         (folder / "figure.png").write_bytes(base64.b64decode(pictures[0]))
-    pages.write_chapter(root, notebook, outcome)
+    pages.write_chapter(root, in_edition(chapter, notebook, "reader"), outcome)

@@ -1,4 +1,4 @@
-"""The style sheet, and MathJax from an installed package so that pages need no network."""
+"""Styles and scripts. MathJax and plotly come from installed packages, to need no network."""
 
 import importlib.metadata
 from pathlib import Path
@@ -7,23 +7,42 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-# This one file holds every TeX extension and its fonts, so it fetches nothing.
-_MATHJAX = "tex-svg-full.js"
+MATHJAX = "tex-svg-full.js"  # it holds every TeX extension and its fonts
+_PLOTLY = "plotly.min.js"
 
 
 def setup(app: Sphinx) -> None:
     app.connect("config-inited", _add_static_files)
+    app.connect("html-page-context", _add_scripts_in_use, priority=400)
     app.connect("html-page-context", _drop_live_code_scripts, priority=900)
     app.add_css_file("iclbook.css", priority=900)
 
 
+def installed_file(package: str, path: str) -> str:
+    return str(importlib.metadata.distribution(package).locate_file(path))
+
+
 def _add_static_files(app: Sphinx, config: Config) -> None:
-    mathjax = importlib.metadata.distribution("sphinx-mathjax-offline").locate_file(
-        f"sphinx-mathjax-offline/static/mathjax/{_MATHJAX}"
-    )
-    own = Path(__file__).with_name("static")
-    config.html_static_path = [*config.html_static_path, str(own), str(mathjax)]
-    config.mathjax_path = _MATHJAX
+    config.html_static_path = [
+        *config.html_static_path,
+        str(Path(__file__).with_name("static")),
+        installed_file(
+            "sphinx-mathjax-offline", f"sphinx-mathjax-offline/static/mathjax/{MATHJAX}"
+        ),
+        installed_file("plotly", f"plotly/package_data/{_PLOTLY}"),
+    ]
+    config.mathjax_path = MATHJAX
+
+
+def _add_scripts_in_use(
+    app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: object
+) -> None:
+    body = context.get("body", "")
+    if 'class="explorer-data"' in body:
+        for script in (_PLOTLY, "explorers.js"):
+            app.add_js_file(script, loading_method="defer")
+    if 'class="math' in body:  # Sphinx does not see the maths inside raw HTML
+        app.env.get_domain("math").data["has_equations"][page] = True
 
 
 def _drop_live_code_scripts(

@@ -1,5 +1,6 @@
 """When a chapter is typeset alone, show its references to the rest of the book as text."""
 
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from docutils import nodes
@@ -23,5 +24,9 @@ def _as_text(
         return nodes.inline(text=f"({target})")
     if node.get("refexplicit"):
         return content
-    title = titles.get(PurePosixPath(target).name, target.replace("-", " "))
-    return nodes.emphasis(text=title)
+    return nodes.emphasis(text=describe_target(target, titles))
+
+
+def describe_target(target: str, titles: Mapping[str, str]) -> str:
+    """A page by its title, and a label by its words."""
+    return titles.get(PurePosixPath(target).name, target.replace("-", " "))
