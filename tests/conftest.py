@@ -2,6 +2,9 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
+from iclbook.book.chapters import BookError
+from iclbook.book.formats.pdf import find_browser
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -20,3 +23,11 @@ def one_blas_thread():
 
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    try:
+        return find_browser()
+    except BookError:
+        pytest.skip("there is no Chromium, so the tests that need a browser did not run")
