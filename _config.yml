@@ -38,3 +38,5 @@ sphinx:
       options:
         # Its accessibility items fetch scripts from the network.
         enableMenu: false
+        # Sphinx would supply this, but the PDF and the slides read it from here.
+        processHtmlClass: tex2jax_process|mathjax_process|math|output_area

@@ -45,16 +45,15 @@ parts:
       - file: chapters/beyond/growing_complexity
       - file: chapters/beyond/adaptation
       - file: chapters/beyond/ablations
-      # - file: chapters/beyond/two_papers
+      - file: chapters/beyond/two_papers
   - caption: The course
     chapters:
-      # - file: chapters/course/syllabus
-      # - file: chapters/course/short_path
-      # - file: chapters/course/ridge_primer
-      # - file: chapters/course/landau_primer
-      # - file: chapters/course/local_polynomial_primer
-      # - file: chapters/course/projects
-      - file: docs/teaching
+      - file: chapters/course/syllabus
+      - file: chapters/course/short_path
+      - file: chapters/course/ridge_primer
+      - file: chapters/course/landau_primer
+      - file: chapters/course/local_polynomial_primer
+      - file: chapters/course/projects
   - caption: Reference
     chapters:
       - file: notation
@@ -64,6 +63,7 @@ parts:
     chapters:
       - file: docs/building
       - file: docs/rerunning
+      - file: docs/teaching
       - file: docs/results
       - file: docs/library
       - file: docs/manifold

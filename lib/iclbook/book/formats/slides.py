@@ -29,7 +29,8 @@ class Slide:
 
 def write(root: Path, site: Path, out: Path, with_solutions: bool) -> Path:
     (out / "_static").mkdir(parents=True)
-    shutil.copytree(site / "_images", out / "_images")
+    if (site / "_images").is_dir():
+        shutil.copytree(site / "_images", out / "_images")
     for name in (MATHJAX, "iclbook.css", "pygments.css"):
         shutil.copy(site / "_static" / name, out / "_static")
     for name in _REVEAL_FILES:
