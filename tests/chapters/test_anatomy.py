@@ -3,10 +3,14 @@
 import ast
 import contextlib
 import re
+import subprocess
+import sys
 
+import nbformat
 import pytest
 
-from iclbook.book.chapters import BookError, read_chapters
+from iclbook.book.chapters import BookError, pages, read_chapters, tagged
+from iclbook.book.editions import in_edition
 from iclbook.book.rerun import budget, parameters
 from iclbook.locations import BOOK_RESULTS, BOOK_ROOT
 
@@ -19,12 +23,11 @@ def text(notebook, kind):
 
 
 def test_every_chapter_file_is_in_the_book():
-    folder = BOOK_ROOT / "chapters"
     files = {
-        path.relative_to(folder).with_suffix("").as_posix()
-        for path in folder.rglob("*.md")
+        path.relative_to(BOOK_ROOT).with_suffix("").as_posix()
+        for path in BOOK_ROOT.glob("chapters/**/*.md")
     }
-    assert files == set(CHAPTERS)
+    assert files == {page for page in pages(BOOK_ROOT) if page.startswith("chapters/")}
 
 
 @each_chapter
@@ -42,7 +45,7 @@ def test_the_first_cell_holds_one_explained_literal_a_line(notebook):
 @each_chapter
 def test_two_to_four_exercises_are_solved_and_one_in_code(notebook):
     prose = text(notebook, "markdown")
-    labels = re.findall(r"```\{exercise\}.*\n:label: (\S+)", prose)
+    labels = re.findall(r"```\{exercise\} .* ★{1,3}\n:label: (\S+)", prose)
     assert 2 <= len(labels) <= 4
     assert labels == re.findall(r"\{solution-start\} (\S+)", prose)
     start = next(
@@ -51,12 +54,42 @@ def test_two_to_four_exercises_are_solved_and_one_in_code(notebook):
     assert any(cell.cell_type == "code" for cell in notebook.cells[start:])
 
 
+def test_the_book_has_eighty_exercises():
+    assert sum(text(n, "markdown").count("{exercise}") for n in CHAPTERS.values()) >= 80
+
+
+@each_chapter
+def test_each_check_is_named_by_an_exercise_and_passed_by_a_solution(notebook):
+    checks = re.findall(r"^def (check_\w+)", "\n".join(tagged(notebook, "check")), re.M)
+    student = in_edition("", notebook, "student")
+    assert checks
+    for check in checks:
+        assert f"`{check}(" in text(student, "markdown")
+        assert re.search(rf"^{check}\(", text(notebook, "code"), re.M)
+        assert not re.search(rf"^{check}\(", text(student, "code"), re.M)
+
+
+def test_no_lab_notebook_needs_a_name_from_a_solution(tmp_path):
+    for name, notebook in CHAPTERS.items():
+        lab = tmp_path / f"{name.replace('/', '-')}.ipynb"
+        nbformat.write(in_edition(name, notebook, "student"), lab)
+    command = [sys.executable, "-m", "ruff", "check", "--select=F821", tmp_path]
+    undefined = subprocess.run(command, capture_output=True, text=True)
+    assert undefined.returncode == 0, undefined.stdout
+
+
 @each_chapter
 def test_every_figure_is_shown_with_alt_text_and_a_caption(notebook):
-    made = re.findall(r'figures\.publish\("([^"]+)"', text(notebook, "code"))
+    made = re.findall(r'\.publish\(\s*"([^"]+)"', text(notebook, "code"))
     pattern = r'\{glue:figure\} (\S+)\n:name: .+\n:alt: ".{40,}"\n\n[^`]'
     assert made
     assert sorted(made) == sorted(re.findall(pattern, text(notebook, "markdown")))
+
+
+@each_chapter
+def test_a_stored_run_shows_its_provenance(notebook):
+    code = text(notebook, "code")
+    assert ("load_or_compute(" in code) == ("provenance(" in code)
 
 
 @each_chapter

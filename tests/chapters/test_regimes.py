@@ -67,6 +67,14 @@ OWN = {
     "beyond/real_attention": {"d": (4, 3, 3), "steps": (200, 50, 10)},
     "beyond/adaptation": {"n": (2000, 2200)},
     "beyond/ablations": {"n": (32, 50), "repeats": (2, 2)},
+    "beyond/two_papers": {"kappa": (0.4, 6), "alpha": (0.5, 80)},
+    "course/ridge_primer": {"features": (20, 45), "sigma": (2, 0.05), "ridge": (9, 1e-4)},
+    "course/landau_primer": {
+        "spins": (100, 9000),
+        "temperature": (0.3, 1),
+        "field": (1, 0.001),
+    },
+    "course/local_polynomial_primer": {"n": (200, 900), "sigma": (3, 0.01)},
 }
 
 
