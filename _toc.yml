@@ -65,7 +65,9 @@ parts:
       - file: docs/rerunning
       - file: docs/teaching
       - file: docs/results
+      - file: docs/clusters
       - file: docs/library
       - file: docs/manifold
       - file: docs/performance
       - file: docs/writing
+      - file: docs/architecture

@@ -83,7 +83,8 @@ def _corrections(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
 
 def _additions(entries: list[Entry], index: EquationIndex) -> Iterator[str]:
     for entry in entries:
-        if entry.origin == "ours":
+        # The primers check textbook facts, which add nothing to the papers.
+        if entry.origin == "ours" and not entry.chapter.startswith("course/"):
             yield f"- {entry.statement} ({_link(entry, MARKS[entry.status])})"
 
 

@@ -13,7 +13,7 @@ __all__ = ["WorkspaceTransformer"]
 
 NEEDS_TORCH = (
     "the workspace transformer needs PyTorch, which is in the train extra: "
-    "pip install --editable '.[train]'"
+    "pip install 'iclbook[train]'"
 )
 
 
