@@ -36,7 +36,7 @@ def dask_cluster(address: str) -> Iterator[Executor]:
         from distributed import Client
     except ImportError:
         raise StoreError(
-            "a scheduler needs the cluster extra: pip install --editable '.[cluster]'"
+            "a scheduler needs the cluster extra: pip install 'iclbook[cluster]'"
         ) from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
