@@ -35,12 +35,12 @@ def published(host):
     folder, address = host
 
     @functools.cache
-    def publish(edition="reader", form="html"):
+    def publish(edition, form):
         name = f"{edition}-{form}"
         build(BOOK_ROOT, folder / name, os.cpu_count(), edition=edition, form=form)
         return folder / name, f"{address}/{name}/"
 
-    return publish
+    return lambda edition="reader", form="html": publish(edition, form)
 
 
 @pytest.fixture(scope="module")
