@@ -39,7 +39,7 @@ def test_no_line_of_a_solution_reaches_the_students(published):
         r"\{solution-start\}(.*?)\{solution-end\}", source(chapters.values()), re.S
     )
     longest = [
-        max(map(letters, re.split(r"[\n$`]", solution.partition("```")[2])), key=len)
+        max(map(letters, re.split(r"[\n$`{]", solution.partition("```")[2])), key=len)
         for solution in solutions
     ]
     secrets = [line for line in longest if line not in allowed]
@@ -57,6 +57,7 @@ def test_a_deck_works_from_disk_and_every_slide_fits(published, visit, week):
     page.keyboard.press("Space")
     assert page.evaluate("Reveal.getSlidePastCount()") == 1
     assert page.evaluate("Reveal.getTotalSlides()") > 20
+    assert page.locator(".slides section section section").count() == 0
     spilling = page.evaluate(
         """() => Reveal.getSlides().filter(slide => {
             const { h, v } = Reveal.getIndices(slide);

@@ -73,8 +73,9 @@ def _lecture(chapter: Tag, with_solutions: bool) -> Iterator[Slide]:
     whole = chapter.select("section")[0]
     opening, *rest = whole.find_all("p", recursive=False)
     yield Slide(_heading(whole), [opening], rest)
-    # An exercise holds a section too, but one with no heading.
-    for section in (whole, *whole.select("section:has(> h2, > h3)")):
+    for body in whole.select(".admonition section"):
+        body.name = "div"  # or reveal.js would take an exercise's text for a slide
+    for section in (whole, *whole.select("section")):
         slides = _slides(section, with_solutions)
         yield from (slide for slide in slides if slide.items)
 
