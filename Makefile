@@ -14,7 +14,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check lib tests
 	@# ruff does not lint the cells of a Markdown notebook, so hand it each as .ipynb.
-	@set -e; for chapter in chapters/*/*.md; do \
+	@set -e; for chapter in $$(grep -l '{code-cell}' chapters/*/*.md); do \
 	  notebook=$$($(BIN)/jupytext --quiet --to ipynb --output - $$chapter); \
 	  echo "ruff $$chapter"; \
 	  for command in check 'format --diff'; do \

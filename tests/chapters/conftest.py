@@ -1,11 +1,12 @@
 import pytest
 
 from iclbook.book.execution import execute, warnings_in
-from iclbook.book.rerun import parameters
+from iclbook.book.rerun import budget, parameters
 from iclbook.book.rerun.run import with_parameters
 from iclbook.book.rerun.typed_values import from_options
 from iclbook.claims import ledger
 from iclbook.locations import BOOK_ROOT
+from iclbook.runs import sweep
 
 
 @pytest.fixture
@@ -16,6 +17,11 @@ def rerun(reader_store):
         _, notebook = parameters.find_chapter(BOOK_ROOT, name)
         typed = from_options((key, str(value)) for key, value in (values or {}).items())
         (changes,) = parameters.resolve(parameters.declared(notebook), typed)
+        if changes and not sabotage:  # as the command does, in one pool of workers
+            folders = sweep.search_path(reader_store)
+            every = parameters.with_defaults(parameters.declared(notebook), changes)
+            pieces = budget.estimate(notebook, [every], folders).pieces
+            sweep.complete(pieces, folders, 1, None)
         notebook = with_parameters(notebook, changes)
         if sabotage or edit:  # the solutions' own assertions would stop the run
             end = next(
