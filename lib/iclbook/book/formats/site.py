@@ -6,7 +6,8 @@ from typing import Any
 
 import jinja2
 import yaml
-from bs4 import BeautifulSoup, SoupStrainer, Tag
+from bs4 import BeautifulSoup, Tag
+from bs4.filter import SoupStrainer
 
 from iclbook.book.chapters import BookError
 
