@@ -163,3 +163,13 @@ def test_a_bad_mixture_is_named(change, message):
 def test_a_bad_prompt_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         manifold.sample_prompt(np.random.default_rng(0), CROWD, **{"n": 10} | change)
+
+
+@pytest.mark.parametrize("length", [0.3 - 2e-16, 0.3 + 2e-16])
+def test_the_last_bit_of_a_tilt_does_not_change_the_draws(length):
+    cap = Cap(np.eye(3)[0], 1.0)
+    exact, rounded = (
+        cap.sample(np.random.default_rng(0), 1000, np.array([tilt, 0, 0]))
+        for tilt in (0.3, length)
+    )
+    np.testing.assert_array_equal(rounded, exact)

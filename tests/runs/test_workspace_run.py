@@ -13,7 +13,11 @@ from iclbook.runs import designs
 
 REQUEST = "designs.ablation_runs(n=32, updates=300, prompts=20)['reference'][0]"
 # Python treats a module that is set to None as not installed.
-WITHOUT_TORCH = "import sys; sys.modules['torch'] = None\n"
+WITHOUT_TORCH = """
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
+"""
 
 
 def python(code, **options):

@@ -149,8 +149,11 @@ def _own_pool(
     if tasks is None and kappa is not None:
         return None, kappa
     if tasks is None or kappa is not None or covariance is not None:
+        choices = {"kappa": kappa, "tasks": tasks, "covariance": covariance}
+        given = [name for name, value in choices.items() if value is not None]
         raise ValueError(
-            "give exactly one of kappa and tasks, and covariance only with kappa"
+            "give exactly one of kappa and tasks, and covariance only with kappa, "
+            f"got {' and '.join(given) or 'none of them'}"
         )
     pool = arguments.tasks(tasks, on_sphere=True)
     if pool.shape[1] != d:

@@ -31,7 +31,8 @@ class Cap:
         return float(area + height * (tilt @ self.pole))
 
     def sample(self, rng: np.random.Generator, count: int, tilt: Array) -> Array:
-        ceiling = 1 + np.linalg.norm(tilt)
+        # Its last bit depends on the processor, and must not decide how many are drawn.
+        ceiling = round(1 + float(np.linalg.norm(tilt)), 12)
         kept = np.empty((0, len(self.pole)))
         while (missing := count - len(kept)) > 0:
             u = self._uniform(rng, int(missing * ceiling) + 1)
