@@ -13,12 +13,12 @@ class BookError(Exception):
     """Something that the user can mend. The message says what."""
 
 
-def read_chapters(root: Path) -> dict[str, NotebookNode]:
+def read_chapters(root: Path, only: str | None = None) -> dict[str, NotebookNode]:
     """The pages with code cells, in reading order, by names such as landau/crossover."""
     notebooks = {
         page.removeprefix("chapters/"): _read_page(root / f"{page}.md")
         for page in pages(root)
-        if page.startswith("chapters/")
+        if page.startswith("chapters/") and (only is None or page == f"chapters/{only}")
     }
     return {
         name: notebook

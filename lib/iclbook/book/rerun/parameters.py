@@ -90,11 +90,10 @@ class Parameter:
 
 def find_chapter(root: Path, name: str) -> tuple[str, NotebookNode]:
     """By its name, or by its path as a shell completes it."""
-    chapters = read_chapters(root)
     name = name.replace("\\", "/").rpartition("chapters/")[2].removesuffix(".md")
-    if name not in chapters:
-        raise BookError(unknown("chapter", name, list(chapters)))
-    return name, chapters[name]
+    if found := read_chapters(root, only=name):
+        return name, found[name]
+    raise BookError(unknown("chapter", name, list(read_chapters(root))))
 
 
 def declared(notebook: NotebookNode) -> dict[str, Parameter]:
