@@ -12,7 +12,7 @@ from iclbook import runs
 from iclbook.runs import designs
 
 REQUEST = "designs.ablation_runs(n=32, updates=300, prompts=20)['reference'][0]"
-# Python treats a module that is set to None as not installed.
+# Hidden from the finder: libraries that look in sys.modules trip over a None there.
 WITHOUT_TORCH = """
 from importlib.machinery import PathFinder
 find = PathFinder.find_spec
