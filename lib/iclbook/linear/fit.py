@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.optimize import brentq
 
+from iclbook.linear.rounding import rounding_level
 from iclbook.linear.simulation import pool_matrices
 from iclbook.validation import Array
 
@@ -20,7 +21,7 @@ def project(learned: Array, tasks: Array, gamma: float, sigma: float) -> Array:
     source, second_moment = pool_matrices(tasks, gamma, sigma)
     eigenvalues, modes = np.linalg.eigh(second_moment)
     # At γ = 0 a mode that no task reaches has s_j = 0 and e_j = 0: leave it out.
-    reached = eigenvalues > len(eigenvalues) * np.finfo(float).eps * eigenvalues[-1]
+    reached = eigenvalues > rounding_level(eigenvalues)
     terms = source @ modes * reached
     overlaps = np.sum((learned @ modes) * terms, axis=-2)
     parts = np.where(reached, eigenvalues, 1), np.sum(terms**2, axis=0), overlaps

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from iclbook import validation
+from iclbook.linear.rounding import rounding_level
 from iclbook.validation import Array
 
 
@@ -21,9 +22,8 @@ class TaskSpectrum:
             )
         if weights is None:
             # An eigenvalue routine returns the zeros of a singular matrix as rounding.
-            rounding = len(values) * np.finfo(float).eps * values.max()
             values, weights = (
-                np.where(abs(values) < rounding, 0, values),
+                np.where(abs(values) < rounding_level(values), 0, values),
                 np.ones(len(values)),
             )
         validation.non_negative("spectrum", values)

@@ -1,8 +1,8 @@
 """Singular values: slow, and accurate however close the threshold is."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from iclbook.linear.rounding import rounding_level
 from iclbook.linear.simulation.contexts import Contexts
 from iclbook.validation import Array
 
@@ -11,7 +11,7 @@ def solve(contexts: Contexts, ridge: float) -> Array:
     n, d = contexts.queries.shape
     features = contexts.features()
     left, values, right = np.linalg.svd(features, full_matrices=False)
-    kept = _is_resolved(values, features.shape)
+    kept = values > rounding_level(values, max(features.shape))
     gain = values[kept] / (values[kept] ** 2 + n * ridge / d)
     return ((gain * (contexts.labels @ left)[kept]) @ right[kept]).reshape(d, -1)
 
@@ -20,10 +20,5 @@ def principal_axes(contexts: Contexts) -> tuple[Array, Array]:
     """The singular values of the context averages that are not zero, and their axes."""
     triangles = [np.linalg.qr(chunk.averages, mode="r") for chunk in contexts.chunks()]
     _, values, axes = np.linalg.svd(np.vstack(triangles), full_matrices=False)
-    kept = _is_resolved(values, contexts.averages.shape)
+    kept = values > rounding_level(values, max(contexts.averages.shape))
     return values[kept], axes[kept]
-
-
-def _is_resolved(singular_values: Array, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    """Which values stand above rounding, by the rule of numpy's matrix_rank."""
-    return singular_values > singular_values[0] * max(shape) * np.finfo(float).eps
