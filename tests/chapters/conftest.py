@@ -16,10 +16,11 @@ def rerun(reader_store):
     def run(name, values=None, *, sabotage="", edit=None):
         _, notebook = parameters.find_chapter(BOOK_ROOT, name)
         typed = from_options((key, str(value)) for key, value in (values or {}).items())
-        (changes,) = parameters.resolve(parameters.declared(notebook), typed)
+        declared = parameters.declared(notebook)
+        (changes,) = parameters.resolve(declared, typed)
         if changes and not sabotage:  # as the command does, in one pool of workers
             folders = sweep.search_path(reader_store)
-            every = parameters.with_defaults(parameters.declared(notebook), changes)
+            every = parameters.with_defaults(declared, changes)
             pieces = budget.estimate(notebook, [every], folders).pieces
             sweep.complete(pieces, folders, 1, None)
         notebook = with_parameters(notebook, changes)
