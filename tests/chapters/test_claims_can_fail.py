@@ -124,6 +124,26 @@ CASES = {
         {"values": {"tasks": 20_000}, "edit": ("np.sign(evidence)]", "coin]")},
         {"pretraining-floor"},
     ),
+    "a removal that hurts": (
+        "beyond/ablations",
+        {"edit": ('ratio("no distance feature")', 'ratio("a hundredth of the tasks")')},
+        {"distance-not-needed"},
+    ),
+    "updates that buy nothing": (
+        "beyond/ablations",
+        {"edit": ('ratio("a tenth of the tasks, one pass"', 'ratio("reference"')},
+        {"updates-and-tasks"},
+    ),
+    "a window that narrows slowly": (
+        "beyond/ablations",
+        {"edit": ("exponents = np.log(", "exponents = 0.25 * np.log(")},
+        {"window-narrows"},
+    ),
+    "density of the eigenvalues": (
+        "course/ridge_primer",
+        {"edit": ("-(size + 1) * ordered", "-size * ordered")},
+        {"ridge-smallest-eigenvalue"},
+    ),
 }
 
 
