@@ -6,8 +6,9 @@ import sympy as sp
 from IPython.display import HTML, Math, display
 from myst_nb import glue
 
+from iclbook.book.answers import PASSED, WrongAnswer
 from iclbook.claims.outcome import Check
-from iclbook.claims.verdict import describe_margin, typeset_maths
+from iclbook.claims.verdict import typeset_maths
 
 __all__ = ["grade", "provenance", "quote", "say", "show", "table"]
 
@@ -121,7 +122,7 @@ def provenance(records: list[dict[str, Any]]) -> None:
 
 
 def grade(first: Check, *others: Check) -> None:
-    """Mark an answer to an exercise. A wrong one raises, so a wrong solution stops a build.
+    """Print ✓ if some checks pass, and raise if not. To try a function, prefer `examine`.
 
     Parameters
     ----------
@@ -137,9 +138,9 @@ def grade(first: Check, *others: Check) -> None:
     """
     for number, check in enumerate((first, *others), 1):
         if not check.passed:
-            margin = describe_margin(check.measured, check.tolerance)
-            raise AssertionError(f"Not yet: comparison {number} fails ({margin})")
-    print("✓ The answer passes its check.")
+            what = check.quantity or f"comparison {number}"
+            raise WrongAnswer(f"For {what}, the result is: {check.reading}.")
+    print(PASSED)
 
 
 def _as_text(value: Any) -> str:
