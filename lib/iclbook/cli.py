@@ -121,7 +121,7 @@ def main() -> None:
     type=click.Choice(["html", "pdf", "slides"]),
     default="html",
     show_default=True,
-    help="The site with its notebooks, the whole book for print, or a deck a week.",
+    help="The site with its notebooks, the whole book for print, or the lectures' slides.",
 )
 @_force
 @_jobs

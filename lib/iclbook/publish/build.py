@@ -68,7 +68,7 @@ def build(
         if form == "pdf":
             first = pdf.write(root, site, made, title, browser)
         elif form == "slides":
-            first = slides.write(root, site, made, with_solutions=edition == "instructor")
+            first = slides.write(root, site, made, edited, edition == "instructor")
         else:
             made, first, plain = site, site / "index.html", PlainNotebooks(root)
             for name, notebook in edited.items():

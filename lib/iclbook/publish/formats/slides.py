@@ -1,31 +1,28 @@
-"""A reveal.js deck for each week of the syllabus, cut from the chapters that it reads."""
+"""The reveal.js decks: one for each lecture, and one for each week with its plans and homework."""
 
+import copy
+import html
 import re
 import shutil
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from bs4 import Tag
+from bs4 import BeautifulSoup, Tag
+from nbformat import NotebookNode
 
-from iclbook.publish.chapters import BookError
-from iclbook.publish.formats.site import article, render, resolve
+from iclbook.publish import quoted
+from iclbook.publish.chapters import pages
+from iclbook.publish.formats import lectures
+from iclbook.publish.formats.lectures import Slide
+from iclbook.publish.formats.site import article, render
 from iclbook.publish.sphinx.assets import MATHJAX, installed_file
 
-SYLLABUS = "chapters/course/syllabus"
+SYLLABUS, SHORT_PATH = "chapters/course/syllabus", "chapters/course/short_path"
 _REVEAL = "sphinx_revealjs/_static/revealjs"
 _REVEAL_FILES = ("dist/reveal.js", "dist/reveal.css", "plugin/notes/notes.js", "LICENSE")
 _SITE_FILES = (MATHJAX, "iclbook.css", "pygments.css")
-_SHOWN = "figure, div.math, .claim, table, .exercise, .solution"
-_LINES = 13  # of text that a slide holds
-_LEAD_IN = 330  # a paragraph of up to this many characters may introduce a formula
-
-
-@dataclass
-class Slide:
-    heading: str
-    items: list[Tag]
-    notes: list[Tag] = field(default_factory=list)
+_CODE_LINES = 16  # that a slide holds
 
 
 def expected(root: Path) -> list[str]:
@@ -33,11 +30,130 @@ def expected(root: Path) -> list[str]:
     syllabus = root / f"{SYLLABUS}.md"
     text = syllabus.read_text("utf-8") if syllabus.is_file() else ""
     decks = [f"week-{week}.html" for week in re.findall(r"^## Week (\d+)", text, re.M)]
+    decks += [f"{path.stem}.html" for path in (root / lectures.FOLDER).glob("*.md")]
     assets = [f"_static/{Path(name).name}" for name in (*_SITE_FILES, *_REVEAL_FILES)]
     return ["index.html", *decks, *assets]
 
 
-def write(root: Path, site: Path, out: Path, with_solutions: bool) -> Path:
+def write(
+    root: Path,
+    site: Path,
+    out: Path,
+    chapters: Mapping[str, NotebookNode],
+    with_solutions: bool,
+) -> Path:
+    _copy_assets(site, out)
+    decks = _Decks(root, site, out, chapters)
+    index = {}
+    for week in article(site, SYLLABUS).select("section:has(> h2)"):
+        if number := re.match(r"Week (\d+)", _heading(week)):
+            name, plans = f"week-{number[1]}", week.select("table")
+            links = decks.write_lectures(name, _heading(week), plans)
+            decks.write_week(name, week, links, with_solutions)
+            index[_heading(week)] = links | {name: "Objectives, lab and homework"}
+    if SHORT_PATH in pages(root):
+        path = article(site, SHORT_PATH)
+        index[_heading(path)] = decks.write_lectures(
+            "short", _heading(path), path.select("table")
+        )
+    render("decks.html", root, out / "index.html", index=index)
+    return out / "index.html"
+
+
+class _Decks:
+    def __init__(
+        self, root: Path, site: Path, out: Path, chapters: Mapping[str, NotebookNode]
+    ) -> None:
+        self._root, self._out = root, out
+        articles = [article(site, f"chapters/{name}") for name in chapters]
+        for link in (link for page in articles for link in page.select("a")):
+            link.unwrap()  # a deck travels without the book
+        self._exercises, figures = (
+            {str(tag["id"]): tag for page in articles for tag in page.select(selector)}
+            for selector in (".exercise[id]", "figure[id]")
+        )
+        texts = {name: quoted.texts(notebook) for name, notebook in chapters.items()}
+        self._sources = lectures.Sources(figures, texts)
+
+    def write_lectures(
+        self, prefix: str, series: str, plans: list[Tag]
+    ) -> dict[str, str]:
+        """Those of the planned lectures that have a file. It returns their titles, by name."""
+        written = {}
+        for number, plan in enumerate(plans, 1):
+            name = f"{prefix}-lecture-{number}"
+            if (path := self._root / lectures.FOLDER / f"{name}.md").is_file():
+                title, slides = lectures.read(path, plan, self._sources)
+                opening = Slide("The plan", [_minutes_and_topics(plan)])
+                self._write(
+                    name, title, f"{series}. Lecture {number}", [opening, *slides]
+                )
+                written[name] = f"Lecture {number}: {_tag(title).text}"
+        return written
+
+    def write_week(
+        self, name: str, week: Tag, links: dict[str, str], with_solutions: bool
+    ) -> None:
+        labels = [urlsplit(str(link["href"])).fragment for link in week.select("a[href]")]
+        for link in week.select("a"):
+            link.unwrap()
+        listed = "".join(
+            f'<li><a href="{deck}.html">{html.escape(title)}</a></li>'
+            for deck, title in links.items()
+        )
+        slides = [Slide("By the end of the week you can", week.select("ul", limit=1))]
+        for number, plan in enumerate(week.select("table"), 1):
+            slides.append(Slide(f"Lecture {number}", [plan]))
+        tasks = week.select(":scope > :is(p, div):not(:has(table))")[1:]
+        slides.append(Slide("Reading, lab and homework", tasks, flows=True))
+        for label in dict.fromkeys(labels):
+            if exercise := self._exercises.get(label):
+                slides += _homework(exercise, with_solutions)
+        title = html.escape(_heading(week))
+        self._write(name, title, "", slides, links=_tag(f"<ul>{listed}</ul>"))
+
+    def _write(
+        self,
+        name: str,
+        title: str,
+        series: str,
+        slides: list[Slide],
+        links: Tag | None = None,
+    ) -> None:
+        values = {"title": title, "series": series, "slides": slides, "links": links}
+        render("deck.html", self._root, self._out / f"{name}.html", **values)
+
+
+def _homework(exercise: Tag, with_solution: bool) -> Iterator[Slide]:
+    solution = exercise.select(":scope ~ .solution", limit=1) if with_solution else []
+    for box in (exercise, *solution):
+        title = box.select(".admonition-title")[0].decode_contents()
+        blocks = box.select(":scope > section > *")
+        yield Slide(title, [p for block in blocks for p in _pieces(block)], flows=True)
+
+
+def _pieces(block: Tag) -> Iterator[Tag]:
+    """A cell is taken apart, and its code cut at blank lines, so that each piece fits."""
+    if "cell" not in block.get_attribute_list("class"):
+        yield block
+        return
+    for code in block.select(".cell_input pre"):
+        for paragraph in re.split(r"\n\n+", code.decode_contents().strip()):
+            lines = paragraph.splitlines()
+            for first in range(0, len(lines), _CODE_LINES):
+                text = "\n".join(lines[first : first + _CODE_LINES])
+                yield _tag(f'<div class="highlight"><pre>{text}</pre></div>')
+    yield from block.select(".cell_output > *")
+
+
+def _minutes_and_topics(plan: Tag) -> Tag:
+    table = copy.copy(plan)
+    for further in table.select("tr > :nth-child(n + 3)"):
+        further.decompose()
+    return table
+
+
+def _copy_assets(site: Path, out: Path) -> None:
     (out / "_static").mkdir(parents=True)
     if (site / "_images").is_dir():
         shutil.copytree(site / "_images", out / "_images")
@@ -48,96 +164,9 @@ def write(root: Path, site: Path, out: Path, with_solutions: bool) -> Path:
             installed_file("sphinx-revealjs", f"{_REVEAL}/{name}"), out / "_static"
         )
 
-    decks = {}
-    for week in article(site, SYLLABUS).select("section:has(> h2)"):
-        if number := re.match(r"Week (\d+)", week.select("h2")[0].get_text()):
-            name, title = f"week-{number[1]}.html", _heading(week)
-            chapters = [article(site, page) for page in _reading(week)]
-            stacks = [
-                list(_plan(week)),
-                *(list(_lecture(chapter, with_solutions)) for chapter in chapters),
-            ]
-            for content in (week, *chapters):
-                for link in content.select("a"):  # a deck travels without the book
-                    link.unwrap()
-            render("deck.html", root, out / name, title=title, stacks=stacks)
-            decks[name] = title
-    render("decks.html", root, out / "index.html", decks=decks)
-    return out / "index.html"
 
-
-def _reading(week: Tag) -> list[str]:
-    links = week.select('p:has(> strong:-soup-contains("Reading.")) a[href$=".html"]')
-    if not links:
-        raise BookError(f"{SYLLABUS}: {_heading(week)} has no **Reading.** paragraph")
-    return [resolve(SYLLABUS, str(link["href"])).removesuffix(".html") for link in links]
-
-
-def _plan(week: Tag) -> Iterator[Slide]:
-    yield Slide("By the end of the week you can", week.select("ul", limit=1))
-    for number, table in enumerate(week.select("table"), 1):
-        yield Slide(f"Lecture {number}", [table])
-
-
-def _lecture(chapter: Tag, with_solutions: bool) -> Iterator[Slide]:
-    whole = chapter.select("section")[0]
-    opening, *rest = whole.find_all("p", recursive=False)
-    yield Slide(_heading(whole), [opening], rest)
-    for body in whole.select(".admonition section"):
-        body.name = "div"  # or reveal.js would take an exercise's text for a slide
-    for section in (whole, *whole.select("section")):
-        slides = _slides(section, with_solutions)
-        yield from (slide for slide in slides if slide.items)
-
-
-def _slides(section: Tag, with_solutions: bool) -> list[Slide]:
-    """Figures, formulas, tables and verdicts are shown. The prose is for the speaker."""
-    heading = _heading(section)
-    slides = [Slide(heading, [])]
-    for items, notes in _beats(section):
-        if _has_class(items[-1], "solution") and not with_solutions:
-            continue
-        if slides[-1].items and _height([*slides[-1].items, *items]) > _LINES:
-            slides.append(Slide(heading, []))
-        slides[-1].items += items
-        slides[-1].notes += notes
-    return slides
-
-
-def _beats(section: Tag) -> Iterator[tuple[list[Tag], list[Tag]]]:
-    """What belongs together on a slide, each with the prose that leads up to it."""
-    prose: list[Tag] = []
-    blocks = section.select(":scope > :not(section, h1, h2, h3, span)")
-    all_prose = not any(
-        block.css.match(_SHOWN) or block.select(_SHOWN) for block in blocks
-    )
-    for block in blocks:
-        shown = [block] if block.css.match(_SHOWN) else block.select(_SHOWN)
-        if not shown and block.name != "div":
-            if all_prose and section.find("h1") is None:
-                yield [block], []
-            else:
-                prose.append(block)
-        for item in shown:
-            led = _has_class(item, "math") and prose and len(prose[-1].text) <= _LEAD_IN
-            yield [*prose[-1:] * bool(led), item], prose[:-1] if led else prose
-            prose = []
-
-
-def _height(items: list[Tag]) -> float:
-    def lines(item: Tag) -> float:
-        if item.name == "figure" or _has_class(item, "exercise", "solution"):
-            return _LINES
-        if _has_class(item, "math"):
-            return 2.5 * (1 + item.text.count("\\\\"))
-        rows = 1.3 * len(item.select("tr"))
-        return 0.7 + (rows or len(item.text) // 85 + 1 + 1.5 * _has_class(item, "claim"))
-
-    return sum(map(lines, items))
-
-
-def _has_class(item: Tag, *names: str) -> bool:
-    return any(name in item.get_attribute_list("class") for name in names)
+def _tag(markup: str) -> Tag:
+    return BeautifulSoup(markup, "html.parser")
 
 
 def _heading(section: Tag) -> str:

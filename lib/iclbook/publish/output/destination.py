@@ -18,7 +18,7 @@ from iclbook.publish.editions import Edition
 from iclbook.publish.output import record, unrecorded
 from iclbook.publish.output.record import Written
 
-_SOURCE_FOLDERS = ("chapters", "docs", "results", "tests")
+_SOURCE_FOLDERS = ("chapters", "docs", "lectures", "results", "tests")
 _HAS_SOLUTIONS = ".iclbook-solutions"
 _ARRIVING = (
     "arriving"  # recorded first, so that a kill midway leaves no file unaccounted for
