@@ -91,7 +91,7 @@ def _slides(part: Tag) -> Iterator[Slide]:
 
 
 def _until(heading: Tag, *names: str) -> Iterator[Tag]:
-    for block in heading.select(":scope ~ *"):
+    for block in heading.find_next_siblings():
         if block.name in names:
             return
         yield block

@@ -125,7 +125,7 @@ class _Decks:
 
 
 def _homework(exercise: Tag, with_solution: bool) -> Iterator[Slide]:
-    solution = exercise.select(":scope ~ .solution", limit=1) if with_solution else []
+    solution = exercise.find_next_siblings(class_="solution", limit=1) * with_solution
     for box in (exercise, *solution):
         title = box.select(".admonition-title")[0].decode_contents()
         blocks = box.select(":scope > section > *")
