@@ -176,3 +176,39 @@ def test_what_cannot_be_compiled_is_refused(change, message):
     with pytest.raises(ValueError, match=message):
         settings = {"mixture": curves([1, 2]), "n": 100} | change
         compiled.compile_estimator(compiled.GridEstimator(**settings))
+
+
+def test_work_that_tokens_share_gives_the_plain_forward_pass():
+    def part(circuit, x):
+        mean = circuit.average(arithmetic.product(circuit, x, x))
+        return arithmetic.product(circuit, x, arithmetic.powers(circuit, mean, 3))
+
+    circuit = Circuit(1)
+    network = circuit.finish(part(circuit, circuit.inputs))
+    tokens = np.random.default_rng(0).uniform(-1, 1, (9, 1))
+    state = network.embedding @ tokens.T + network.offset[:, None]
+    for layer in network.layers:
+        if isinstance(layer, Attention):
+            state = state + layer.value @ state @ np.full((9, 9), 1 / 9)
+        else:
+            state = state + layer.second @ np.maximum(layer.first @ state, 0)
+    assert network(tokens) == pytest.approx((network.readout @ state).T, abs=1e-14)
+    assert network(tokens) == pytest.approx(tokens * np.mean(tokens**2) ** np.arange(4))
+
+
+def test_the_reciprocal_is_right_on_its_range_and_bounded_off_it():
+    def part(circuit, x):
+        return arithmetic.reciprocal(circuit, x, 1e-3, 4)
+
+    x = np.geomspace(1e-3, 4, 300)[:, None]
+    assert run(part, x) == pytest.approx(1 / x, rel=1e-8)
+    assert np.isfinite(run(part, np.array([[-1e6], [0], [1e6]]))).all()
+
+
+def test_elimination_gives_the_last_unknown_of_least_squares():
+    rng = np.random.default_rng(3)
+    data = rng.uniform(-1, 1, (10, 12, 5))
+    systems = (data.mT @ data / 12)[:, :4]
+    found = run(lambda c, x: matrices.last_unknown(c, x, 0.01), systems)[:, 0]
+    fitted = [np.linalg.lstsq(rows[:, :4], rows[:, 4])[0][-1] for rows in data]
+    assert found == pytest.approx(fitted, abs=1e-8)

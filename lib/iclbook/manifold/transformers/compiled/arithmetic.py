@@ -6,7 +6,9 @@ import numpy as np
 
 from iclbook.manifold.transformers.compiled.circuit import Circuit, Quantity, part
 
-__all__ = ["clip", "gate", "minimum", "product"]
+__all__ = ["clip", "gate", "minimum", "product", "reciprocal"]
+
+_KNOT_RATIO = 1.2  # chords between such knots are within 0.84% of 1/x
 
 
 def clip(circuit: Circuit, x: Quantity, low: float, high: float) -> Quantity:
@@ -108,13 +110,15 @@ def product(
     >>> c.finish(arithmetic.product(c, *c.inputs))([[0.3, -0.7]]).round(9)
     array([[-0.21]])
     """
-    a, b, one = a / a_bound, b / b_bound, circuit.one
-    halves = [(a + b) / 2, (a - b) / 2]
-    units = [u for half in halves for u in (half, -half, half - one, -half - one)]
-    targets = np.array(
-        [[1, 0], [0, 1], [1, -1]]
-    )  # two sizes up to 1, and their difference
-    state = circuit.feed_forward(units, np.kron(targets, [1, 1, -1, -1]))
+    halves = np.array([[1, 1, 0], [1, -1, 0]]) / [2 * a_bound, 2 * b_bound, 1]
+    weights = [s * half - [0, 0, k] for half in halves for k in (0, 1) for s in (1, -1)]
+    # The registers are the sizes of the two halves, up to 1, and their difference.
+    targets = np.array([[1, 0], [0, 1], [1, -1]])
+    state = circuit.feed_forward(
+        np.broadcast_arrays(a, b, circuit.one),
+        np.kron(targets, [1, 1, -1, -1]),
+        weights=weights,
+    )
 
     m = circuit.teeth
     knots = np.arange(m + 1) / m
@@ -122,16 +126,56 @@ def product(
         np.diff(m * np.diff(values), prepend=0)  # the changes of slope at the knots
         for values in (np.arange(m + 1) % 2 - knots, knots * (1 - knots))
     )
-    bends = np.array([t - knot * one for t in state[:2] for knot in knots[:-1]])
-    for stage in range(math.ceil(math.log(4 * circuit.precision) / math.log(m**-2))):
-        mix = np.vstack(
-            [
-                np.kron(targets[:2], fold),
-                np.kron([-1, 1], interpolant / m ** (2.0 * stage)),
-            ]
-        )
-        circuit.feed_forward(bends, mix, onto=state)
+    bends = np.array([[*size, -knot] for size in targets[:2] for knot in knots[:-1]])
+    stages = math.ceil(math.log(4 * circuit.precision) / math.log(m**-2))
+    folding, taking = np.kron(targets[:2], fold), np.kron([-1, 1], interpolant)
+    mixes = (np.vstack([folding, taking / m ** (2.0 * k)]) for k in range(stages))
+    sizes = np.array(np.broadcast_arrays(state[0], state[1], circuit.one))
+    circuit.repeat(sizes, mixes, state, weights=bends)
     return a_bound * b_bound * state[2]
+
+
+@part
+def reciprocal(circuit: Circuit, x: Quantity, least: float, most: float) -> Quantity:
+    """1/x, from a broken line g that is within 1% of it.
+
+    With e = 1 − gx, the reciprocal is g(1 + e)(1 + e²)(1 + e⁴)…, and each factor doubles
+    the number of right digits. Outside the range, the result is wrong but bounded.
+
+    Parameters
+    ----------
+    circuit
+        Where the layers are added.
+    x
+        A quantity.
+    least, most
+        The positive limits between which the result is accurate.
+
+    Examples
+    --------
+    >>> from iclbook.manifold.transformers.compiled import arithmetic, circuit
+    >>> c = circuit.Circuit(1)
+    >>> c.finish(arithmetic.reciprocal(c, c.inputs, 0.01, 5))([[0.04], [4]]).round(6).ravel()
+    array([25.  ,  0.25])
+    """
+    if not 0 < least < most:
+        raise ValueError(f"least must lie in (0, most = {most:g}), got {least:g}")
+    knots = np.geomspace(least, most, math.ceil(math.log(most / least, _KNOT_RATIO)) + 1)
+    # Summed from the right, where the line is low, so that no large terms cancel there.
+    kinks = np.diff(np.diff(least / knots) / np.diff(knots), prepend=0, append=0)
+    guess = circuit.feed_forward([knot * circuit.one - x for knot in knots], kinks)
+    guess = guess + circuit.constant(least / most)  # in units of 1/least
+    miss = circuit.one - product(circuit, guess, x, 1, most) / least
+    error = (_KNOT_RATIO - 1) ** 2 / (4 * _KNOT_RATIO)
+    while error > circuit.precision:
+        gain, miss = product(circuit, np.array([guess, miss]), miss)
+        guess, error = guess + gain, error**2
+    return hold(circuit, guess) / least
+
+
+def hold(circuit: Circuit, x: Quantity) -> Quantity:
+    """Each entry in a register of its own, so that those it came from can be reused."""
+    return circuit.feed_forward([x, -x], [1, -1])
 
 
 @part

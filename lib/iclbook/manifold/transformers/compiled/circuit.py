@@ -7,7 +7,7 @@ stacking quantities is plain numpy, and costs no layer.
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Concatenate, ParamSpec
 
 import numpy as np
@@ -79,26 +79,42 @@ class Circuit:
         return np.multiply.outer(values, self.one)
 
     def feed_forward(
-        self, units: ArrayLike, mix: ArrayLike, onto: Quantity | None = None
+        self,
+        units: ArrayLike,
+        mix: ArrayLike,
+        onto: Quantity | None = None,
+        *,
+        weights: ArrayLike | None = None,
     ) -> Quantity:
-        """One layer: mix @ relu(units), summed over the first axis of `units`.
+        """One layer: mix @ relu(weights @ units), summed over the first axis of `units`.
 
         The result goes into new registers, or is added `onto` some that an earlier call gave.
         """
         units, mix = np.asarray(units), np.asarray(mix, dtype=float)
         shape = units.shape[1:-1]
         target = self._fresh(mix.shape[:-1] + shape) if onto is None else onto
-        spread = sparse.kron(
-            mix.reshape(-1, len(units)), sparse.eye_array(math.prod(shape)), format="csr"
-        )
+        hidden = _matrix(units)
+        if weights is not None:
+            hidden = _spread(np.asarray(weights), shape) @ hidden
         spent = sparse.eye_array(self._registers, format="csr")[sorted(self._spent)]
         self._spent = set()
-        first = sparse.vstack([_matrix(units), spent, -spent])
-        second = sparse.hstack([_matrix(target).T @ spread, -spent.T, spent.T])
+        first = sparse.vstack([hidden, spent, -spent])
+        second = sparse.hstack(
+            [_matrix(target).T @ _spread(mix, shape), -spent.T, spent.T]
+        )
         self._layers.append(
             FeedForward(sparse.csr_array(first), sparse.csr_array(second))
         )
         return target
+
+    def repeat(
+        self, units: Quantity, mixes: Iterable[Array], onto: Quantity, *, weights: Array
+    ) -> None:
+        """A layer like `feed_forward` for each mix. They share their first matrix."""
+        shape, target = units.shape[1:-1], sparse.csr_array(_matrix(onto).T)
+        first = _spread(weights, shape) @ _matrix(units)
+        for mix in mixes:
+            self._layers.append(FeedForward(first, target @ _spread(mix, shape)))
 
     def average(self, values: Quantity, scale: float = 1.0) -> Quantity:
         """One layer: with zero queries and keys, every row gets scale × the mean over rows."""
@@ -150,6 +166,12 @@ def part(
         return result
 
     return tidy
+
+
+def _spread(mix: Array, shape: tuple[int, ...]) -> sparse.csr_array:
+    """The same mix for each entry of an array of this shape."""
+    entries = sparse.eye_array(math.prod(shape))
+    return sparse.csr_array(sparse.kron(mix.reshape(-1, mix.shape[-1]), entries, "csr"))
 
 
 def _matrix(quantity: Quantity) -> sparse.csr_array:

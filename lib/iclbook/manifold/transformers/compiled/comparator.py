@@ -1,4 +1,4 @@
-"""Algorithm 1 assembled from the parts. Every row carries out every step."""
+"""Algorithm 1 with its grid search, assembled from the parts. Every row does every step."""
 
 import itertools
 import math
@@ -7,7 +7,6 @@ import numpy as np
 from scipy import signal
 
 from iclbook.manifold.estimators.grid_search import grid_axes
-from iclbook.manifold.estimators.window import CUTOFF_SLOPE
 from iclbook.manifold.mixture import Mixture
 from iclbook.manifold.tasks import BOUND
 from iclbook.manifold.transformers.compiled.arithmetic import (
@@ -18,12 +17,12 @@ from iclbook.manifold.transformers.compiled.arithmetic import (
     product,
 )
 from iclbook.manifold.transformers.compiled.circuit import Circuit, Quantity, part
-from iclbook.manifold.transformers.compiled.estimator import (
+from iclbook.manifold.transformers.compiled.estimator import LEAST_MASS, MOST_MASS
+from iclbook.manifold.transformers.compiled.grid_estimator import (
     LEAST_EIGENGAP,
-    LEAST_MASS,
-    MOST_MASS,
     GridEstimator,
 )
+from iclbook.manifold.transformers.compiled.locating import locate
 from iclbook.manifold.transformers.compiled.matrices import orthonormalise, solve
 from iclbook.manifold.transformers.compiled.network import Transformer
 from iclbook.validation import Array, Sizes
@@ -42,36 +41,7 @@ LEAST_DETERMINANT = 0.25
 MAX_LANDMARKS = 1000
 
 
-def compile_estimator(
-    estimator: GridEstimator, *, precision: float = 1e-12, teeth: int = 4
-) -> Transformer:
-    """Write down the weights of a transformer that computes an estimator (Theorem 3).
-
-    On `estimator.tokens(...)`, its output in the last row is the prediction.
-
-    Parameters
-    ----------
-    estimator
-        The `GridEstimator` to imitate.
-    precision
-        A product errs by at most this share of its bound.
-    teeth
-        The pieces of the zigzag from which products are made. More need fewer layers, and
-        wider ones.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from iclbook import manifold
-    >>> from iclbook.manifold.transformers import compiled
-    >>> curve = manifold.Mixture.random(dims=1, smoothness=0.75, ambient=2)
-    >>> estimator = compiled.GridEstimator(mixture=curve, n=200)
-    >>> p = manifold.sample_prompt(np.random.default_rng(0), curve, 200)
-    >>> tokens = estimator.tokens(p.x, p.y, p.query)
-    >>> network = compiled.compile_estimator(estimator)
-    >>> bool(abs(network(tokens)[-1, 0] - estimator.predict(p)) < 1e-6)
-    True
-    """
+def compile_grid(estimator: GridEstimator, precision: float, teeth: int) -> Transformer:
     circuit = blank_circuit(estimator, precision=precision, teeth=teeth)
     switches, z, weight = localise(circuit, estimator)
     projector = round_spectrum(circuit, compare(circuit, estimator, switches, z, weight))
@@ -146,25 +116,7 @@ def localise(
     >>> c.finish(z)(tokens)[-1].round(9) == 0  # the query's own row
     array([ True,  True])
     """
-    x, is_query, mixture = circuit.inputs[:2], circuit.inputs[3], estimator.mixture
-    extent = max(
-        np.abs(c.centre).max() + c.semi_axes.max() + c.covariate_noise
-        for c in mixture.components
-    )
-    query = circuit.average(gate(circuit, is_query, x, extent), estimator.n + 1)
-    switches = select(circuit, query, mixture)
-    every_z = clip(circuit, np.multiply.outer(1 / estimator.bandwidths, x - query), -1, 1)
-    z = gate(circuit, switches[:, None], every_z, 1).sum(axis=0)
-    shares = np.outer(1 / estimator.expected_counts, cutoff(circuit, z))
-    weights = gate(circuit, switches - is_query, shares, _heaviest(estimator))
-    return switches, z, weights.sum(axis=0)
-
-
-@part
-def cutoff(circuit: Circuit, z: Quantity) -> Quantity:
-    """For coordinates within ±1."""
-    squared_length = product(circuit, z, z).sum(axis=0)
-    return clip(circuit, CUTOFF_SLOPE * (circuit.one - squared_length), 0, 1)
+    return locate(circuit, estimator, select)
 
 
 @part
@@ -338,7 +290,7 @@ def fit_charts(
     directions: Quantity,
 ) -> Quantity:
     """Each chart's intercept, in units of the tasks' bound."""
-    order, heaviest = int(estimator.orders.max()), _heaviest(estimator)
+    order, heaviest = int(estimator.orders.max()), estimator.heaviest
     t = product(circuit, directions, z).sum(axis=1)
     monomials = powers(circuit, t, 2 * order)
     tapered = monomials[:-2] - monomials[2:]  # times the kernel 1 − t²
@@ -371,7 +323,7 @@ def _moments(
 ) -> Quantity:
     along_axes = powers(circuit, z, int(across.max()))
     monomials = product(circuit, along_axes[across, 0], along_axes[up, 1])
-    weighted = product(circuit, weight, monomials, _heaviest(estimator))
+    weighted = product(circuit, weight, monomials, estimator.heaviest)
     return circuit.average(weighted, estimator.n + 1)
 
 
@@ -423,7 +375,3 @@ def _gap(mixture: Mixture) -> float:
     if others:
         return mixture.separation
     return float(first.semi_axes.max() + 8 * first.covariate_noise)
-
-
-def _heaviest(estimator: GridEstimator) -> float:
-    return float(1 / estimator.expected_counts.min())

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from iclbook.manifold.transformers.compiled.arithmetic import product
+from iclbook.manifold.transformers.compiled.arithmetic import hold, product, reciprocal
 from iclbook.manifold.transformers.compiled.circuit import Circuit, Quantity, part
 
 __all__ = ["solve"]
@@ -34,7 +34,7 @@ def orthonormalise(circuit: Circuit, x: Quantity, least: float) -> Quantity:
 @part
 def _newton_schulz(circuit: Circuit, x: Quantity) -> Quantity:
     gram = multiply(circuit, x.swapaxes(-2, -3), x)
-    return _hold(circuit, (3 * x - multiply(circuit, x, gram)) / 2)
+    return hold(circuit, (3 * x - multiply(circuit, x, gram)) / 2)
 
 
 @part
@@ -78,9 +78,34 @@ def _double_the_series(circuit: Circuit, state: Quantity, size: int) -> Quantity
     """(E, x) ← (E², x + Ex)."""
     following = multiply(circuit, state[..., :size, :], state)
     following[..., size:, :] += state[..., size:, :]
-    return _hold(circuit, following)
+    return hold(circuit, following)
 
 
-def _hold(circuit: Circuit, x: Quantity) -> Quantity:
-    """Each entry in a register of its own, so that those it came from can be reused."""
-    return circuit.feed_forward([x, -x], [1, -1])
+@part
+def last_unknown(circuit: Circuit, system: Quantity, least: float) -> Quantity:
+    """The last entry of a⁻¹b, by Gauss's elimination of the others.
+
+    `system` is [a | b], on its last two axes. The matrix a is symmetric, with eigenvalues
+    above `least`. Both are second moments of variables that lie within ±1.
+    """
+    while system.shape[-3] > 1:
+        system = _eliminate_first(circuit, system, least)
+    return _over_pivot(circuit, system, least)[..., 0, :]
+
+
+@part
+def _eliminate_first(circuit: Circuit, system: Quantity, least: float) -> Quantity:
+    """Only the upper triangle is read, or brought up to date."""
+    ratios, rest = _over_pivot(circuit, system, least), system[..., 1:, 1:, :]
+    rows, columns = np.triu_indices(rest.shape[-3], m=rest.shape[-2])
+    first_row = system[..., 0, 1 + rows, :]
+    change = product(circuit, ratios[..., columns, :], first_row, least**-0.5)
+    smaller = np.zeros_like(rest)
+    smaller[..., rows, columns, :] = hold(circuit, rest[..., rows, columns, :] - change)
+    return smaller
+
+
+@part
+def _over_pivot(circuit: Circuit, system: Quantity, least: float) -> Quantity:
+    inverse = reciprocal(circuit, system[..., 0, :1, :], least, 1)
+    return product(circuit, inverse, system[..., 0, 1:, :], 1 / least)

@@ -1,14 +1,15 @@
 """A transformer as a list of matrices, and its forward pass. It knows nothing of regression."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, special
 
 from iclbook import validation
-from iclbook.validation import Array
+from iclbook.validation import Array, Sizes
 
 Matrix = Array | sparse.csr_array  #: nearly all weights are zero, so they are kept sparse
 
@@ -55,13 +56,13 @@ class Transformer:
     def __call__(self, tokens: ArrayLike) -> Array:
         """A row of outputs for each row of tokens."""
         state = self.embedding @ self._checked(tokens).T + self.offset[:, None]
-        for layer in self.layers:
+        stream = _Stream(state)
+        for layer in self._prepared:
             if isinstance(layer, Attention):
-                scores = (layer.key @ state).T @ (layer.query @ state)
-                state += layer.value @ state @ special.softmax(scores, axis=0)
+                stream.attend(layer)
             else:
-                state += layer.second @ np.maximum(layer.first @ state, 0)
-        return (self.readout @ state).T
+                stream.feed_forward(layer)
+        return (self.readout @ stream.whole()).T
 
     @property
     def depth(self) -> int:
@@ -81,6 +82,10 @@ class Transformer:
         matrices += [matrix for layer in self.layers for matrix in layer]
         return np.concatenate([sparse.find(matrix)[2] for matrix in matrices])
 
+    @cached_property
+    def _prepared(self) -> list["Attention | _Wiring"]:
+        return [x if isinstance(x, Attention) else _Wiring.of(x) for x in self.layers]
+
     def _checked(self, tokens: ArrayLike) -> Array:
         rows, columns = validation.finite("tokens", tokens), self.embedding.shape[1]
         if rows.ndim != 2 or rows.shape[1] != columns or not len(rows):
@@ -88,3 +93,58 @@ class Transformer:
                 f"tokens must have the shape (rows, {columns}), got the shape {rows.shape}"
             )
         return rows
+
+
+class _Wiring(NamedTuple):
+    """A feed-forward layer, cut down to the registers that it changes."""
+
+    first: sparse.csr_array
+    second: sparse.csr_array
+    written: Sizes
+    touched: Sizes
+
+    @classmethod
+    def of(cls, layer: FeedForward) -> "_Wiring":
+        first, second = map(sparse.csr_array, layer)
+        written = np.flatnonzero(np.diff(second.indptr))
+        return cls(first, second[written], written, np.union1d(written, first.indices))
+
+
+class _Stream:
+    """The residual stream, with a column for each token.
+
+    Work that is the same for every token is done once. So a register that does not vary
+    between tokens is kept up to date in the first column alone.
+    """
+
+    def __init__(self, state: Array) -> None:
+        self._state, self._varies = state, _varies(state)
+
+    def whole(self) -> Array:
+        self._spread(np.arange(len(self._state)))
+        return self._state
+
+    def attend(self, layer: Attention) -> None:
+        state = self.whole()
+        if (queries := layer.query @ state).any():
+            scores = (layer.key @ state).T @ queries
+            state += layer.value @ state @ special.softmax(scores, axis=0)
+            self._varies = _varies(state)
+        else:  # the softmax of equal scores is a plain mean
+            state += layer.value @ state.mean(axis=1, keepdims=True)
+
+    def feed_forward(self, layer: _Wiring) -> None:
+        if differs := self._varies[layer.touched].any():
+            self._spread(layer.touched)
+        state = self._state if differs else self._state[:, :1]
+        hidden = layer.first @ state
+        state[layer.written] += layer.second @ np.maximum(hidden, 0, out=hidden)
+        self._varies[layer.written] = _varies(state[layer.written])
+
+    def _spread(self, registers: Sizes) -> None:
+        shared = registers[~self._varies[registers]]
+        self._state[shared] = self._state[shared, :1]
+
+
+def _varies(state: Array) -> NDArray[np.bool_]:
+    return np.asarray((state != state[:, :1]).any(axis=1))

@@ -1,0 +1,114 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from iclbook import manifold
+from iclbook.manifold.transformers import compiled
+from iclbook.manifold.transformers.compiled import mixed
+
+
+def world(dims, smoothness, ambient=4, **options):
+    masses = 1 / len(dims)
+    return manifold.Mixture.random(
+        dims=dims, smoothness=smoothness, masses=masses, ambient=ambient, **options
+    )
+
+
+def by_hand(p, dim, degree, h):
+    """Local PCA and least squares, with none of the library's estimators."""
+    z = (p.x - p.query) / h
+    cutoffs = np.clip(4 * (1 - np.sum(z**2, axis=1)), 0, 1)
+    t = z @ np.linalg.eigh(np.cov(z.T, aweights=cutoffs)).eigenvectors[:, -dim:]
+    roots = np.sqrt(cutoffs * np.maximum(1 - np.sum(t**2, axis=1), 0))
+    orders = [e for e in np.ndindex(*[degree + 1] * dim) if sum(e) <= degree]
+    features = np.prod(t[:, None] ** np.array(orders), axis=2)
+    return np.clip(np.linalg.lstsq(features * roots[:, None], p.y * roots)[0][0], -1, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "mixture",
+    [
+        world([1, 2, 2, 1], [0.75, 3, 1.5, 3], covariate_noise=0.02),
+        world([2, 1], [1, 2], ambient=5, stacked=True, separation=0.8),
+        world([1], [2.5], ambient=2),
+    ],
+    ids=["four kinds", "stacked in five dimensions", "a lone curve"],
+)
+def test_one_set_of_weights_is_within_1_over_n_on_every_component(mixture):
+    estimator = compiled.TangentEstimator(mixture=mixture, n=150)
+    network, rng = compiled.compile_estimator(estimator), np.random.default_rng(0)
+    for k, piece in enumerate(mixture.components):
+        fresh = [manifold.sample_prompt(rng, mixture, 150, component=k) for _ in range(4)]
+        good = [p for p in fresh if not estimator.faults(p)]
+        assert len(good) >= 2
+        for p in good:
+            expected = by_hand(
+                p, piece.dim, estimator.orders[k] - 1, estimator.bandwidths[k]
+            )
+            assert estimator.predict(p) == pytest.approx(expected, abs=1e-9)
+            output = network(estimator.tokens(p.x, p.y, p.query))[-1, 0]
+            assert output == pytest.approx(expected, abs=1 / 150)
+    for scale in (0, 1e-9, 1, 1e12):
+        hostile = scale * rng.standard_normal((151, mixture.ambient + 2))
+        assert np.abs(network(hostile)).max() <= 1 + 1e-12
+
+
+@pytest.mark.slow
+def test_it_is_within_1_over_n_at_the_edge_of_the_good_event():
+    estimator = compiled.TangentEstimator(mixture=world([2], [3], ambient=3), n=200)
+    p = manifold.sample_prompt(np.random.default_rng(1), estimator.mixture, 200)
+    count, h = round(estimator.expected_counts[0]), estimator.bandwidths[0]
+    offsets = np.random.default_rng(2).uniform(-1, 1, (count, 2)) + np.array([0.5, 0])
+
+    def squeezed(size):
+        near = p.query + size * h * offsets @ p.tangent_basis.T
+        return dataclasses.replace(p, x=np.vstack([near, p.x[count:] + 50]))
+
+    sizes = np.linspace(0.6, 0.1, 200)
+    last = next(i for i, s in enumerate(sizes) if estimator.faults(squeezed(s))) - 1
+    assert last > 0 and estimator.faults(squeezed(sizes[last + 1])) == ["Gram matrix"]
+    edge = squeezed(sizes[last])
+    output = compiled.compile_estimator(estimator)(estimator.tokens(edge.x, p.y, p.query))
+    assert output[-1, 0] == pytest.approx(estimator.predict(edge), abs=1 / 200)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("dims", "smoothness", "ambient"),
+    [([1], 1, 2), ([1], 3, 5), ([2], 1, 4), ([1, 2] * 15, 1, 3)],
+)
+def test_there_are_registers_enough_and_the_minors_add_up_to_one(
+    dims, smoothness, ambient
+):
+    mixture = world(dims, smoothness, ambient)
+    estimator = compiled.TangentEstimator(mixture=mixture, n=40 * len(dims))
+    circuit, found = mixed.stages(estimator, precision=1e-5, teeth=8)
+    p = manifold.sample_prompt(np.random.default_rng(0), mixture, estimator.n)
+    assert not estimator.faults(p)
+    tokens = estimator.tokens(p.x, p.y, p.query)
+    total = circuit.finish(found["minors"].sum(axis=0))(tokens)[-1, 0]
+    assert total == pytest.approx(1, abs=1e-3)
+
+
+def test_an_empty_window_is_a_fault_and_predicts_zero():
+    estimator = compiled.TangentEstimator(mixture=world([1, 2], 1.5), n=100)
+    p = manifold.sample_prompt(np.random.default_rng(0), estimator.mixture, 100)
+    far = dataclasses.replace(p, x=p.x + 50)
+    assert (estimator.faults(far), estimator.predict(far)) == (["window mass"], 0)
+
+
+@pytest.mark.parametrize(
+    ("mixture", "message"),
+    [
+        (world([1, 2], 3, ambient=64), r"about [\d,]+ registers, for 2,016 charts"),
+        (world([1] * 1000, 1), "1,000 components"),
+        (world([3], 1), "curves and surfaces"),
+        (world([1], 3.5), "smoothness up to 3"),
+        (world([1, 2], 1, covariate_noise=0.3), "cannot tell the components apart"),
+    ],
+)
+def test_what_cannot_be_compiled_is_refused(mixture, message):
+    with pytest.raises(ValueError, match=message):
+        compiled.compile_estimator(compiled.TangentEstimator(mixture=mixture, n=100))
