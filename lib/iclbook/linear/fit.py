@@ -85,7 +85,7 @@ def fit_order_parameter(projections: Array) -> tuple[float, Array]:
     >>> round(xi, 6)
     0.3
     """
-    eigenvalues, powers, overlaps = np.moveaxis(projections, 1, 0)
+    eigenvalues, powers, overlaps = np.moveaxis(projections, 1, 0).copy()
 
     def misfit(xi: float) -> float:
         gain = 1 / (eigenvalues + xi)
@@ -95,12 +95,15 @@ def fit_order_parameter(projections: Array) -> tuple[float, Array]:
         gain = 1 / (eigenvalues + xi)
         return np.sum(gain**2 * (overlaps - powers * gain), axis=1)
 
+    def slope(xi: float) -> float:
+        """The sum of `slopes`, at half its cost."""
+        gain = 1 / (eigenvalues + xi)
+        return float(np.vdot(gain * gain, overlaps - powers * gain))
+
     # Noisy data can give the misfit several minima, so find them all.
-    rising = np.array([slopes(xi).sum() >= 0 for xi in _SCAN])
+    rising = np.array([slope(xi) >= 0 for xi in _SCAN.tolist()])
     minima = [
-        brentq(
-            lambda xi: slopes(xi).sum(), _SCAN[i], _SCAN[i + 1], xtol=1e-16, maxiter=500
-        )
+        brentq(slope, _SCAN[i], _SCAN[i + 1], xtol=1e-16, maxiter=500)
         for i in np.flatnonzero(~rising[:-1] & rising[1:])
     ]
     best = min([0.0, *minima, math.inf], key=misfit)

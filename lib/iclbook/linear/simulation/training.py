@@ -1,6 +1,7 @@
 """The learning vector of Eq. 16, by whichever solver suits the size and conditioning."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def train_nested(
     # has no part outside it, and inside it the problem has full rank.
     contexts = contexts[: ascending[-1]]
     strengths, axes = svd.principal_axes(contexts)
-    reduced = Contexts(contexts.queries, contexts.averages @ axes.T, contexts.labels)
+    reduced = replace(contexts, averages=contexts.averages @ axes.T)
     n, d = contexts.queries.shape
     variances = contexts.query_variances()
     largest = d * variances.max() * np.sum(strengths**2) / n  # eigenvalue, roughly

@@ -31,11 +31,11 @@ def solve(contexts: Contexts, ridge: float, sizes: Sizes) -> Iterator[Array]:
         yield svd.solve(contexts, ridge)
         return
 
-    weights = factor.solve(np.tile(contexts.labels, (len(sizes), 1)), sizes)
+    weights = factor.solve(contexts.labels[None], sizes)
     if ridge > 0 and len(sizes) > 1:
         excess = (shift - sizes * ridge / d)[:, None]
         corrected = _conjugate_gradients(
-            lambda a, rows: a - excess[rows] * factor.solve(a, sizes[rows]), weights
+            lambda a, rows: excess[rows] * factor.solve(a, sizes[rows]), weights
         )
         if corrected is None:  # the ridges are too far apart to share a factor
             for part in np.array_split(sizes, 2):
@@ -59,21 +59,31 @@ def _factor_if_well_conditioned(contexts: Contexts, shift: float) -> GramFactor 
 
 
 def _conjugate_gradients(
-    apply: Callable[[Array, Sizes], Array], right: Array
+    small: Callable[[Array, Sizes], Array], right: Array
 ) -> Array | None:
-    """Solve one system a row, all at once (scipy's takes them one at a time)."""
-    solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
-    size = np.vecdot(right, right)
+    """Solve a − small(a) = right for each row, all at once (scipy's takes one at a time).
+
+    Adding the last residual to the solution is one more step, and costs nothing: it
+    leaves the residual small(residual).
+    """
+    solution, rows = np.zeros_like(right), np.flatnonzero(right.any(axis=1))
+    residual = direction = right[rows]
+    size = np.vecdot(residual, residual)
     goal = _RESIDUAL**2 * size
     for _ in range(_MAX_ITERATIONS):
-        rows = np.flatnonzero(size > goal)
         if not len(rows):
             return solution
-        heading, before = direction[rows], size[rows]
-        image = apply(heading, rows)
-        step = (before / np.vecdot(heading, image))[:, None]
-        solution[rows] += step * heading
-        residual[rows] = left = residual[rows] - step * image
-        size[rows] = np.vecdot(left, left)
-        direction[rows] = left + (size[rows] / before)[:, None] * heading
+        change = small(direction, rows)
+        image = direction - change
+        step = (size / np.vecdot(direction, image))[:, None]
+        solution[rows] += step * direction
+        residual = residual - step * image
+        size, before = np.vecdot(residual, residual), size
+        shrinking = np.vecdot(change, change) / np.vecdot(direction, direction)
+        direction = residual + (size / before)[:, None] * direction
+        if (done := size * np.maximum(shrinking, size / before) <= goal).any():
+            solution[rows[done]] += residual[done]
+            rows, residual, direction, size, goal = (
+                each[~done] for each in (rows, residual, direction, size, goal)
+            )
     return None

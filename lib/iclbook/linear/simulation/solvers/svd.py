@@ -4,6 +4,7 @@ import numpy as np
 
 from iclbook.linear.rounding import rounding_level
 from iclbook.linear.simulation.contexts import Contexts
+from iclbook.linear.simulation.solvers import MAX_CONDITION
 from iclbook.validation import Array
 
 
@@ -18,6 +19,9 @@ def solve(contexts: Contexts, ridge: float) -> Array:
 
 def principal_axes(contexts: Contexts) -> tuple[Array, Array]:
     """The singular values of the context averages that are not zero, and their axes."""
+    squares, columns = np.linalg.eigh(contexts.averages.T @ contexts.averages)
+    if squares[0] * MAX_CONDITION > squares[-1]:  # none is in doubt, so squaring did no harm
+        return np.sqrt(squares[::-1]), columns.T[::-1]
     triangles = [np.linalg.qr(chunk.averages, mode="r") for chunk in contexts.chunks()]
     _, values, axes = np.linalg.svd(np.vstack(triangles), full_matrices=False)
     kept = values > rounding_level(values, max(contexts.averages.shape))
