@@ -29,6 +29,7 @@ parts:
       - file: chapters/geometry/lower_bound
       - file: chapters/geometry/tangent_estimation
       - file: chapters/geometry/local_regression
+      - file: chapters/geometry/paper_strata
       - file: chapters/geometry/compiled_transformer
       - file: chapters/geometry/near_erm
       - file: chapters/geometry/workspace_experiment
