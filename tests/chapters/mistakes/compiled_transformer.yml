@@ -1,0 +1,9 @@
+geometry/compiled_transformer:
+  check_grid_size:
+    replace: np.ceil(smoothness)
+    by: (np.ceil(smoothness) - 1)
+    hint: coefficient is missing
+  check_variance:
+    replace: mean_square - arithmetic.product(circuit, mean, mean)
+    by: mean_square
+    hint: square of the mean
