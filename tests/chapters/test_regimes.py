@@ -56,7 +56,16 @@ OWN = {
     "geometry/aggregate_rate": {"n": (1000, 5000), "rare_mass": (0.3, 1e-7)},
     "geometry/lower_bound": {"n": (1000, 8000), "sigma": (0.5, 0.01)},
     "geometry/tangent_estimation": {"n": (60, 90)},
-    "geometry/compiled_transformer": {"n": (60, 80)},
+    "geometry/compiled_transformer": {
+        "n": (60, 80),
+        "ns": ([40, 50], [80]),
+        "run_prompts": (20, 20),
+    },
+    "geometry/paper_strata": {
+        "dims": ([6], [2, 8]),
+        "smoothnesses": ([0.75], [1.5, 3.0]),
+        "span": (0.5, 0.1),
+    },
     "geometry/near_erm": {"n": (20, 60), "sigma": (0.5, 0.05), "tasks": (20_000, 30_000)},
     "geometry/workspace_experiment": {"n": (1000, 2500)},
     "beyond/what_it_learned": {

@@ -28,6 +28,7 @@ PACKAGES = (
     "pylatexenc",
     "scikit-learn",
     "scipy",
+    "statsmodels",
     "sympy",
 )
 #: The parts of iclbook that no cell imports.

@@ -20,7 +20,8 @@ def solve(contexts: Contexts, ridge: float) -> Array:
 def principal_axes(contexts: Contexts) -> tuple[Array, Array]:
     """The singular values of the context averages that are not zero, and their axes."""
     squares, columns = np.linalg.eigh(contexts.averages.T @ contexts.averages)
-    if squares[0] * MAX_CONDITION > squares[-1]:  # none is in doubt, so squaring did no harm
+    # If none is in doubt, squaring did no harm.
+    if squares[0] * MAX_CONDITION > squares[-1]:
         return np.sqrt(squares[::-1]), columns.T[::-1]
     triangles = [np.linalg.qr(chunk.averages, mode="r") for chunk in contexts.chunks()]
     _, values, axes = np.linalg.svd(np.vstack(triangles), full_matrices=False)

@@ -31,7 +31,7 @@ def inverse(
     means *= gains[:, None]
     left, _, right = np.linalg.svd(means, full_matrices=False)
     own = left @ right  # the orthonormal directions nearest to the tasks' means
-    shares = np.minimum(turns * np.vecdot(own, means, axis=0) ** 2, _MAX_SHARE)
+    shares = np.minimum(turns * np.sum(own * means, axis=0) ** 2, _MAX_SHARE)
     identity = np.eye(d, dtype=x.dtype)
     blocks = identity + shares[:, None, None] * (queries @ queries.mT / turns - identity)
     changes = np.linalg.inv(blocks) - identity
