@@ -27,6 +27,12 @@ def finite(name: str, value: ArrayLike) -> Array:
     return require(name, array, np.isfinite(array), "finite")
 
 
+def unmasked(name: str, value: ArrayLike) -> None:
+    """numpy drops a mask without a word, and the values under it would be used."""
+    if np.ma.isMaskedArray(value) and np.ma.is_masked(value):
+        raise ValueError(f"{name} must have no masked entries: leave those out first")
+
+
 def positive_number(name: str, value: float) -> float:
     return single(name, positive(name, value))
 
@@ -64,6 +70,7 @@ def broadcast(**arrays: Array) -> tuple[Array, ...]:
 
 def real(name: str, value: ArrayLike) -> Array:
     complaint = f"{name} must be a real number or an array of them, got "
+    unmasked(name, value)
     try:
         array = np.asarray(value)
     except ValueError:

@@ -1,4 +1,4 @@
-"""`regress` with nothing given, beside every fixed choice that an oracle could make."""
+"""Plain leave-one-out, beside every fixed choice that an oracle could make."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -9,16 +9,18 @@ from scipy import special
 
 from iclbook import manifold, validation
 from iclbook.cost import Cost
+from iclbook.experiments import plain_selection
 from iclbook.experiments.stored import (
     Experiment,
     StoredResult,
 )
-from iclbook.manifold.estimators import monomials, selection
+from iclbook.manifold.estimators import monomials
 from iclbook.manifold.estimators.local_polynomial import intercept_weights
+from iclbook.manifold.estimators.regression import Structure, equivalent_kernel
 from iclbook.manifold.estimators.window import Window
 from iclbook.manifold.prompts import gigabytes
 from iclbook.runs.pieces import Arrays, Piece, Record, as_json
-from iclbook.validation import Array
+from iclbook.validation import Array, Sizes
 
 __all__ = ["SHARES", "AdaptationResult", "adaptation_run"]
 
@@ -34,12 +36,12 @@ class AdaptationResult:
     Attributes
     ----------
     adaptive
-        The mean squared error of `regress` with nothing given.
+        The mean squared error with everything chosen by plain leave-one-out.
     fixed
         The same on the true tangent, by degree and by window as in `SHARES`; inf where
         not tried.
     chosen
-        The dimension, degree and bandwidth that `regress` chose at the first query.
+        The dimension, degree and bandwidth that it chose at the first query.
     provenance
         When and with what each data set was computed.
 
@@ -86,7 +88,7 @@ class AdaptationRun:
     def cost(self) -> Cost:
         sizes = self.n * np.array(self.masses)
         # A component that is larger than a patch is cross-validated anew for each query.
-        tunings = np.where(sizes > selection.PATCH_SIZE, self.queries + 1, 2)
+        tunings = np.where(sizes > plain_selection.PATCH_SIZE, self.queries + 1, 2)
         seconds = np.sum(
             tunings * np.minimum(sizes, 4000) * 6e-4 + self.queries * sizes * 4e-5
         )
@@ -112,7 +114,7 @@ class AdaptationRun:
 def adaptation_run(
     *, n: int = 10_000, data_sets: int = 12, sigma: float = 0.1, seed: int = 0
 ) -> AdaptationRun:
-    """A request for `regress` beside every fixed choice, on a mixture of seven components.
+    """A request for plain leave-one-out beside every fixed choice, on seven components.
 
     Parameters
     ----------
@@ -141,6 +143,18 @@ def adaptation_run(
     )
 
 
+def data_set(
+    n: int, sigma: float, queries: int, seed: int, number: int, **structure: Any
+) -> tuple[manifold.Mixture, manifold.Prompt, Sizes]:
+    """The mixture, its examples, and for each component the rows that are held out."""
+    mixture = manifold.Mixture.random(**structure, separation=3, covariate_noise=1e-4)
+    data = manifold.sample_prompt(
+        np.random.default_rng([seed, number]), mixture, n, sigma=sigma
+    )
+    rows = [np.flatnonzero(data.components == k) for k in range(len(mixture.masses))]
+    return mixture, data, np.array([each[:queries] for each in rows])
+
+
 def compare(
     n: int,
     sigma: float,
@@ -151,23 +165,14 @@ def compare(
     **structure: Any,
 ) -> Arrays:
     """`only` picks some of the components."""
-    mixture = manifold.Mixture.random(**structure, separation=3, covariate_noise=1e-4)
-    data = manifold.sample_prompt(
-        np.random.default_rng([seed, number]), mixture, n, sigma=sigma
-    )
-    held = np.array(
-        [
-            np.flatnonzero(data.components == k)[:queries]
-            for k in range(len(mixture.masses))
-        ]
-    )
+    mixture, data, held = data_set(n, sigma, queries, seed, number, **structure)
     x, y = np.delete(data.x, held, axis=0), np.delete(data.y, held)
     adaptive, fixed, chosen = [], [], []
     for part, rows in zip(mixture.components[only], held[only], strict=True):
-        select = selection.Selector(x, y, None, None, None)
+        select = plain_selection.Selector(x, y)
         structures = [select.choose(query) for query in data.x[rows]]
         predictions = [
-            manifold.regress(x, y, query, **asdict(structure))
+            _algorithm_1(x, y, query, structure)
             for query, structure in zip(data.x[rows], structures, strict=True)
         ]
         adaptive.append(np.mean((predictions - data.clean[rows]) ** 2))
@@ -184,6 +189,13 @@ def compare(
     }
 
 
+def _algorithm_1(x: Array, y: Array, query: Array, chosen: Structure) -> float:
+    window = Window.occupied(x, query, chosen.bandwidth)
+    return float(
+        equivalent_kernel(window, chosen.dim, chosen.smoothness) @ y[window.rows]
+    )
+
+
 def _oracle_predictions(
     part: manifold.Ellipsoid, x: Array, y: Array, query: Array, latent: Array
 ) -> Array:
@@ -192,12 +204,12 @@ def _oracle_predictions(
     radii = 2 * np.sqrt(special.betaincinv(part.dim / 2, part.dim / 2, SHARES))
     highest = max(
         monomials.affordable_degree(
-            part.dim, selection.MAX_DEGREE, selection.MAX_CHOSEN_COEFFICIENTS
+            part.dim, plain_selection.MAX_DEGREE, plain_selection.MAX_CHOSEN_COEFFICIENTS
         ),
-        min(int(np.ceil(part.smoothness)) - 1, selection.MAX_DEGREE),
+        min(int(np.ceil(part.smoothness)) - 1, plain_selection.MAX_DEGREE),
     )
     near = Window.around(x, query, radii[0]).rows
-    predictions = np.full((selection.MAX_DEGREE + 1, len(radii)), np.inf)
+    predictions = np.full((plain_selection.MAX_DEGREE + 1, len(radii)), np.inf)
     for column, radius in enumerate(radii):
         window = Window.around(x[near], query, radius)
         labels = y[near[window.rows]]
@@ -229,7 +241,7 @@ ADAPTATION = Experiment(
     ticks=lambda _: {"window": SHARES, "choice": ["dim", "degree", "bandwidth"]},
 )
 STORED = StoredResult(
-    "Choosing the structure from the data, in beyond/adaptation",
+    "Plain leave-one-out beside the oracles, in beyond/adaptation",
     [adaptation_run()],
     spots=[3],
 )

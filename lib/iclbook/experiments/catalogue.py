@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 _MODULES = {
     name: importlib.import_module(f"{experiments.__name__}.{name}")
     for _, name, _ in pkgutil.iter_modules(experiments.__path__)
-    if name not in ("catalogue", "datasets")
+    if name not in ("catalogue", "datasets", "tuned_methods")
 }
 CATALOGUE: dict[str, StoredResult] = {
     name.replace("_", "-"): module.STORED

@@ -7,6 +7,10 @@ arXiv:2609.31458. The ellipsoids, the tasks and the kernels are our reconstructi
 from iclbook.manifold.baselines import KERNEL_AVERAGE, LP_CV, RIDGE_LP, Baseline
 from iclbook.manifold.ellipsoid import Ellipsoid
 from iclbook.manifold.environment import SIZE, Environment
+from iclbook.manifold.estimators.adaptive.regressor import (
+    ExtrapolationWarning,
+    LocalRegressor,
+)
 from iclbook.manifold.estimators.graph_fit import tangent_projector
 from iclbook.manifold.estimators.grid_search import grid_search
 from iclbook.manifold.estimators.regression import choose_structure, regress
@@ -24,6 +28,8 @@ __all__ = [
     "Baseline",
     "Ellipsoid",
     "Environment",
+    "ExtrapolationWarning",
+    "LocalRegressor",
     "Mixture",
     "Prompt",
     "Task",

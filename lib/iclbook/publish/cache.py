@@ -24,6 +24,7 @@ PACKAGES = (
     "matplotlib",
     "myst-nb",
     "numpy",
+    "pandas",
     "plotly",
     "pylatexenc",
     "scikit-learn",

@@ -1,7 +1,9 @@
+from dataclasses import asdict
 from itertools import combinations_with_replacement
 from math import ceil
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -96,6 +98,7 @@ def test_lists_and_several_queries_give_the_same_and_inputs_are_kept(structure):
     np.testing.assert_array_equal(x, p.x)
 
 
+@pytest.mark.filterwarnings("ignore::iclbook.manifold.ExtrapolationWarning")
 @pytest.mark.parametrize("structure", [GIVEN, {}])
 def test_duplicates_and_too_few_points_give_the_documented_answer(structure):
     p = draw(2, n=400)
@@ -124,6 +127,52 @@ def test_the_dimension_is_found(dim):
     assert manifold.choose_structure(p.x, p.y, p.query).dim == dim
 
 
+def test_the_structure_that_is_reported_gives_the_same_answer():
+    p = draw(4, n=300)
+    chosen = asdict(manifold.choose_structure(p.x, p.y, p.query))
+    # The two tangents differ, which moves the answer by a part of its noise.
+    assert manifold.regress(p.x, p.y, p.query, **chosen) == pytest.approx(
+        manifold.regress(p.x, p.y, p.query), abs=0.01
+    )
+
+
+def test_ordinary_types_give_what_clean_arrays_do():
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.uniform(size=40), rng.integers(2, size=40)]
+    y, queries = x[:, 0] > 0.4, np.array([[0.42, 1], [0.36, 0]])
+    expected = manifold.regress(x, y.astype(float), queries)
+    frame = pd.DataFrame({"a": pd.array(x[:, 0], "Float64"), "b": x[:, 1] == 1})
+    asked = pd.DataFrame({"b": [True, False], "other": "text", "a": [0.42, 0.36]})
+    for given in [
+        (frame, y, asked),
+        (frame, pd.DataFrame({"y": pd.array(y, "boolean")}), queries),
+        (frame, y[:, None], pd.DataFrame(queries)),
+        (np.ma.array(x), np.ma.array(y, mask=False), queries),
+    ]:
+        assert manifold.regress(*given) == pytest.approx(expected)
+    assert manifold.regress(frame, y, asked.iloc[0]) == pytest.approx(expected[0])
+    with pytest.raises(ValueError, match=r"each of the columns \['a', 'b'\]"):
+        manifold.regress(frame, y, asked[["a", "other"]])
+
+
+@pytest.mark.parametrize(
+    ("columns", "query", "shape"),
+    [
+        ((), 2.5, ()),
+        ((), [2.5], (1,)),
+        ((), [2.5, 2.5], (2,)),
+        ((), [], (0,)),
+        ((1,), 2.5, ()),
+        ((1,), [2.5], ()),
+        ((1,), [2.5, 2.5], (2,)),
+        ((1,), [[2.5]], (1,)),
+    ],
+)
+def test_one_coordinate_needs_no_column(columns, query, shape):
+    found = manifold.regress(np.arange(9).reshape(9, *columns), 2 * np.arange(9), query)
+    assert np.shape(found) == shape and np.allclose(found, 5)
+
+
 def test_more_noise_chooses_a_wider_window():
     widths = [
         manifold.choose_structure(p.x, p.y, p.query, smoothness=2).bandwidth
@@ -141,7 +190,11 @@ def test_more_noise_chooses_a_wider_window():
         ({"query": [np.inf, 0]}, "query must be finite"),
         ({"y": [1, 2, 3]}, r"y must have the shape \(2,\)"),
         ({"query": [0, 0, 0]}, r"query must have the shape \(2,\)"),
-        ({"x": [0, 1]}, "x must have a row for each example"),
+        ({"x": [[[0]], [[1]]]}, "x must have a row for each example"),
+        ({"x": [["0", "0"], ["1", "1"]]}, "x must be a real number or an array"),
+        ({"y": np.ma.masked_equal([0, -999], -999)}, "y must have no masked entries"),
+        ({"x": np.ma.masked_equal([[0, 0], [1, 9]], 9)}, "x must have no masked entries"),
+        ({"y": pd.array([0, None], dtype="Float64")}, "y must be finite"),
         ({"x": [[0, 0], [1]]}, "x must be a real number or an array"),
         ({"dim": 3}, "dim must be at most"),
         ({"smoothness": 0}, "smoothness"),

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from iclbook import validation
 from iclbook.manifold.estimators import monomials
-from iclbook.manifold.estimators.window import Window, checked_dim, checked_points
+from iclbook.manifold.estimators.inputs import checked_dim, checked_points
+from iclbook.manifold.estimators.window import Window, unit_of
 from iclbook.validation import Array
 
 _MAX_STEPS = (
@@ -67,7 +68,8 @@ def tangent_projector(
 def tangent_basis(window: Window, dim: int, degree: int) -> Array:
     """Orthonormal columns for the minimum that descent reaches from local PCA."""
     shares = window.cutoffs / window.cutoffs.sum()
-    centred = (window.z - shares @ window.z) * np.sqrt(shares)[:, None]
+    z = window.z / unit_of(window.z)
+    centred = (z - shares @ z) * np.sqrt(shares)[:, None]
     basis = np.linalg.svd(centred.T @ centred, hermitian=True).U[:, :dim]
     if dim == len(basis):
         return basis
@@ -75,7 +77,7 @@ def tangent_basis(window: Window, dim: int, degree: int) -> Array:
     if degree <= 1:
         return basis
 
-    z, roots = np.ascontiguousarray(window.z.T), np.sqrt(shares)
+    z, roots = np.ascontiguousarray(z.T), np.sqrt(shares)
     fit = _Fit.over(basis, z, roots, degree)
     for _ in range(_MAX_STEPS):
         turn, gain = fit.gauss_newton_step()

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from iclbook import validation
-from iclbook.manifold.estimators.window import Window, checked_points
+from iclbook.manifold.estimators.inputs import checked_points
+from iclbook.manifold.estimators.window import Window
 from iclbook.validation import Array
 
 MAX_CANDIDATES = 1e10

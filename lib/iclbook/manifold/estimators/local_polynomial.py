@@ -1,12 +1,15 @@
 """A weighted polynomial fit in tangent coordinates, whose intercept is the prediction."""
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from iclbook.manifold.estimators import monomials
-from iclbook.manifold.estimators.window import Window, kernel, squared_lengths
+from iclbook.manifold.estimators.window import Window, kernel, squared_lengths, unit_of
 from iclbook.validation import Array
 
 _RANK_TOLERANCE = 1e-12  # of the Gram matrix's eigenvalues, relative to the largest
+_MOST_VARIANCE = 9  # of a stable fit, in units of one label's
+_MOST_LEVERAGE = 25  # (Σ|w|)² of a stable fit, for each coefficient
 
 
 def intercept_weights(
@@ -24,6 +27,7 @@ def intercept_weights(
         weights = window.cutoffs
     if not ridge:
         degree = monomials.affordable_degree(len(t), degree, len(weights))
+        t = t / unit_of(t.T)
     powers = monomials.evaluate(t, degree)
     gram = (powers * weights) @ powers.T
     gram += np.diag(np.r_[0, np.full(len(gram) - 1, ridge)])
@@ -37,3 +41,33 @@ def intercept_weights(
             fitted = weights * (first_row @ powers[:size])
             return fitted / fitted.sum()  # which is 1, but for rounding
     return weights / weights.sum()
+
+
+def is_stable(weights: Array, coefficients: ArrayLike) -> NDArray[np.bool_]:
+    """Whether a prediction w·y magnifies neither the labels' noise nor the fit's misfit much."""
+    return (np.vecdot(weights, weights) <= _MOST_VARIANCE) & (
+        np.abs(weights).sum(axis=-1) ** 2 <= np.multiply(_MOST_LEVERAGE, coefficients)
+    )
+
+
+def stable_intercept(window: Window, basis: Array, degree: int, labels: Array) -> float:
+    """The prediction, at the highest degree that does not blow the labels' scatter up."""
+    level = np.median(labels)
+    labels = labels - level  # so that an offset costs no digits
+    degree = monomials.affordable_degree(basis.shape[1], degree, len(labels))
+    for lowered in range(degree, -1, -1):
+        weights = intercept_weights(window, basis, lowered)
+        size = monomials.count(basis.shape[1], lowered)
+        if is_stable(weights, size) or _fits_closely(
+            window.z @ basis, labels, lowered, weights
+        ):
+            break
+    return float(level + weights @ labels)
+
+
+def _fits_closely(t: Array, labels: Array, degree: int, weights: Array) -> bool:
+    """Whether the residuals, even magnified, are a small part of the labels' range."""
+    powers = monomials.evaluate(t.T / unit_of(t), degree).T
+    coefficients, _, rank, _ = np.linalg.lstsq(powers, labels)
+    worst = np.abs(labels - powers @ coefficients).max() * np.abs(weights).sum()
+    return len(np.unique(t, axis=0)) > rank and bool(worst <= 0.01 * np.ptp(labels))

@@ -1,16 +1,29 @@
 """Algorithm 1 of the paper, on anyone's arrays."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from iclbook import validation
+from iclbook.manifold.estimators.adaptive.progress import progress
+from iclbook.manifold.estimators.adaptive.regressor import LocalRegressor
 from iclbook.manifold.estimators.graph_fit import tangent_basis
-from iclbook.manifold.estimators.local_polynomial import intercept_weights
-from iclbook.manifold.estimators.selection import Selector, Structure
-from iclbook.manifold.estimators.window import Window, checked_dim, checked_points
+from iclbook.manifold.estimators.inputs import checked_dim, checked_labels, checked_points
+from iclbook.manifold.estimators.local_polynomial import (
+    intercept_weights,
+    stable_intercept,
+)
+from iclbook.manifold.estimators.window import Window
 from iclbook.validation import Array
+
+
+@dataclass(frozen=True)
+class Structure:
+    dim: int
+    smoothness: float  #: when chosen, the degree plus one: no estimate of the exponent
+    bandwidth: float
 
 
 def regress(
@@ -27,15 +40,17 @@ def regress(
     """Predict at a query from examples that lie near a manifold (the paper's Algorithm 1).
 
     It estimates the tangent space at the query, fits the labels there by weighted least
-    squares with a polynomial of degree ⌈α⌉ − 1, and returns the intercept. If you omit
-    `dim`, `smoothness` or `bandwidth`, it estimates that from the data.
+    squares with a polynomial of degree ⌈α⌉ − 1, and returns the intercept. If the window
+    is too poorly filled for that degree, a lower one is used. If you omit `dim`,
+    `smoothness` or `bandwidth`, it estimates that from the data, as `LocalRegressor` does.
 
     Parameters
     ----------
     x, y
         The examples' inputs, one a row, and their labels.
     query
-        One point, or a row for each of several.
+        One point, or a row for each of several. A data frame's columns are matched with
+        those of x by name.
     dim, smoothness, bandwidth
         The manifold's dimension, the function's exponent α, and the radius of the window.
     bound
@@ -54,21 +69,22 @@ def regress(
     1.0
     """
     points, queries = checked_points(x, query)
-    responses = _checked_responses(y, len(points))
+    labels, rows = checked_labels(y, len(points)), np.atleast_2d(queries)
     limit = math.inf if bound is None else validation.positive_number("bound", bound)
     known = None if projector is None else _range_of(projector, points.shape[1], dim)
     dim = dim if known is None else known.shape[1]
-    selector = _selector(points, responses, dim, smoothness, bandwidth)
 
-    def predict(one: Array) -> float:
-        chosen = selector.choose(one)
-        window = Window.occupied(points, one, chosen.bandwidth)
-        weights = equivalent_kernel(window, chosen.dim, chosen.smoothness, known)
-        return float(np.clip(weights @ responses[window.rows], -limit, limit))
-
-    return (
-        predict(queries) if queries.ndim == 1 else np.array([predict(q) for q in queries])
-    )
+    if not len(rows):
+        return np.empty(0)
+    if bandwidth is None and known is None:
+        model = LocalRegressor(dim=dim, smoothness=smoothness).fit(points, labels)
+        values = np.asarray(model.predict(rows))
+    else:
+        structures = _structures(points, labels, rows, dim, smoothness, bandwidth)
+        pairs = progress(list(zip(rows, structures, strict=True)), "Predicting", "query")
+        values = np.array([_algorithm_1(points, labels, *pair, known) for pair in pairs])
+    values = values.clip(-limit, limit)
+    return float(values[0]) if queries.ndim == 1 else values
 
 
 def choose_structure(
@@ -105,8 +121,8 @@ def choose_structure(
     points, centre = checked_points(x, query)
     if centre.ndim != 1:
         raise ValueError(f"query must be one point, got the shape {centre.shape}")
-    responses = _checked_responses(y, len(points))
-    return _selector(points, responses, dim, smoothness, bandwidth).choose(centre)
+    labels = checked_labels(y, len(points))
+    return _structures(points, labels, centre[None], dim, smoothness, bandwidth)[0]
 
 
 def equivalent_kernel(
@@ -119,28 +135,39 @@ def equivalent_kernel(
     return intercept_weights(window, basis, order - 1)
 
 
-def _selector(
-    x: Array, y: Array, dim: int | None, smoothness: float | None, bandwidth: float | None
-) -> Selector:
-    return Selector(
-        x,
-        y,
-        None if dim is None else checked_dim(dim, x.shape[1]),
-        None
-        if smoothness is None
-        else validation.positive_number("smoothness", smoothness),
-        None if bandwidth is None else validation.positive_number("bandwidth", bandwidth),
-    )
+def _algorithm_1(
+    x: Array, y: Array, query: Array, structure: Structure, basis: Array | None
+) -> float:
+    window = Window.occupied(x, query, structure.bandwidth)
+    order = math.ceil(structure.smoothness)
+    if basis is None:
+        basis = tangent_basis(window, structure.dim, order)
+    return stable_intercept(window, basis, order - 1, y[window.rows])
 
 
-def _checked_responses(y: ArrayLike, count: int) -> Array:
-    responses = validation.finite("y", y)
-    if responses.shape != (count,):
-        raise ValueError(
-            f"y must have the shape ({count},), one value for each row of x, "
-            f"got the shape {responses.shape}"
-        )
-    return responses
+def _structures(
+    x: Array,
+    y: Array,
+    queries: Array,
+    dim: int | None,
+    smoothness: float | None,
+    bandwidth: float | None,
+) -> list[Structure]:
+    """For each query, what was given, with the rest chosen."""
+    if dim is not None:
+        dim = checked_dim(dim, x.shape[1])
+    if smoothness is not None:
+        smoothness = validation.positive_number("smoothness", smoothness)
+    if bandwidth is not None:
+        bandwidth = validation.positive_number("bandwidth", bandwidth)
+    if dim and smoothness and bandwidth:
+        return [Structure(dim, smoothness, bandwidth)] * len(queries)
+    model = LocalRegressor(dim=dim, smoothness=smoothness, bandwidth=bandwidth).fit(x, y)
+    chosen = model.structure(queries)[["dim", "degree", "bandwidth"]].to_numpy().tolist()
+    return [
+        Structure(dim or int(found), smoothness or degree + 1.0, bandwidth or radius)
+        for found, degree, radius in chosen
+    ]
 
 
 def _range_of(projector: ArrayLike, ambient: int, dim: int | None) -> Array:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from iclbook import validation
 from iclbook.validation import Array, Sizes
 
 CUTOFF_SLOPE = 4.0
@@ -58,23 +56,9 @@ def distances(x: Array, query: Array) -> Array:
     return scale * np.sqrt(squared_lengths(offsets / scale))
 
 
-def checked_points(x: ArrayLike, query: ArrayLike) -> tuple[Array, Array]:
-    points, queries = validation.finite("x", x), validation.finite("query", query)
-    if points.ndim != 2 or not points.size:
-        raise ValueError(
-            "x must have a row for each example and a column for each coordinate, "
-            f"got the shape {points.shape}"
-        )
-    ambient = points.shape[1]
-    if queries.ndim not in (1, 2) or queries.shape[-1] != ambient:
-        raise ValueError(
-            f"query must have the shape ({ambient},) or (queries, {ambient}), to match x "
-            f"of shape {points.shape}, got the shape {queries.shape}"
-        )
-    return points, queries
+def unit_of(z: Array) -> float:
+    """The power of two that brings the largest row to a length between 1/2 and 1.
 
-
-def checked_dim(dim: int, ambient: int) -> int:
-    if (dim := validation.whole("dim", dim, minimum=1)) > ambient:
-        raise ValueError(f"dim must be at most the {ambient} columns of x, got {dim}")
-    return dim
+    In a window far wider than its examples, their powers would otherwise vanish.
+    """
+    return float(np.ldexp(1.0, np.frexp(distances(z, np.zeros(1)).max())[1]))

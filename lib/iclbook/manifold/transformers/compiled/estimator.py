@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from iclbook import validation
+from iclbook.manifold.estimators.inputs import checked_points
 from iclbook.manifold.estimators.local_polynomial import intercept_weights
-from iclbook.manifold.estimators.window import Window, checked_points
+from iclbook.manifold.estimators.window import Window
 from iclbook.manifold.mixture import Mixture
 from iclbook.manifold.prompts import Prompt
 from iclbook.manifold.tasks import BOUND

@@ -28,18 +28,17 @@ def nearest_others(places: Array, centres: Sizes, size: int) -> tuple[Sizes, Arr
     return np.take_along_axis(rows, others, 1), np.take_along_axis(lengths, others, 1)
 
 
-def rescaled(places: Array, centres: Sizes) -> tuple[Array, float]:
+def rescaled(places: Array, centres: Sizes) -> Array:
     """About the centres' mean and within ±1, so that squared distances keep their digits."""
     offsets = places - places[centres].mean(axis=0)
-    scale = float(np.abs(offsets).max()) or 1.0
-    return offsets / scale, scale
+    return offsets / np.abs(offsets).max()
 
 
 class Neighbourhoods:
     """The `size` nearest of the distinct `places` to each of the `centres` among them."""
 
     def __init__(self, places: Array, values: Array, centres: Sizes, size: int) -> None:
-        (self.places, self.scale), self.centres = rescaled(places, centres), centres
+        self.places, self.centres = rescaled(places, centres), centres
         self.values = values / (np.abs(values).max() or 1.0)
         self.rows, lengths = nearest_others(self.places, centres, size)
         self.squared = (lengths**2).clip(1e-30)
@@ -51,22 +50,14 @@ class Neighbourhoods:
         pooled = (variances / variances[:, :1].clip(1e-300)).mean(axis=0)
         return max(int(np.sum(pooled > _TANGENT_SHARE)), 1)
 
-    def count_within(self, radius: float) -> int:
-        inside = np.sqrt(self.squared) < radius / self.scale
-        return max(int(inside.sum(axis=1).max()), 1)
-
-    def errors(
-        self, dim: int, degrees: list[int], count: int, radius: float | None
-    ) -> Array:
-        """Mean squared errors by degree, for a window of `count` places or of a radius."""
+    def errors(self, dim: int, degrees: list[int], count: int) -> Array:
+        """Mean squared errors by degree, for a window of `count` places."""
         coordinates = self._tangent_coordinates(dim)
         sizes = [monomials.count(len(coordinates), degree) for degree in degrees]
         total = np.zeros(len(degrees))
         for part in self._chunks(sizes[-1] * count):
             squared = self.squared[part, :count]
             radii = _MARGIN * np.sqrt(squared[:, -1:])
-            if radius:  # but never an empty window
-                radii = np.maximum(radius / self.scale, _MARGIN * np.sqrt(squared[:, :1]))
             t = coordinates[:, part, :count] / radii
             weights = cutoff(squared / radii / radii) * kernel(np.sum(t * t, axis=0))
             roots = np.sqrt(weights)

@@ -1,0 +1,163 @@
+"""`LocalRegressor` against five standard methods, on data sets that come with libraries."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from iclbook import validation
+from iclbook.cost import Cost
+from iclbook.experiments.stored import Experiment, StoredResult
+from iclbook.runs.pieces import Arrays, Piece, Record
+from iclbook.validation import Array
+
+__all__ = ["ContestResult", "contest_run"]
+
+MOST_ROWS = 800  # so that a Gaussian process can be tuned properly
+#: Core-seconds for each method, on the largest data set.
+_SECONDS = {"ours": 10, "ours, robust": 30, "neighbours": 3, "kernel ridge": 30}
+_SECONDS |= {"Gaussian process": 30, "boosted trees": 60, "lowess": 30}
+
+
+def _statsmodels(name: str) -> Any:
+    return importlib.import_module(f"statsmodels.datasets.{name}").load_pandas().data
+
+
+def _scikit_learn(name: str) -> Any:
+    return getattr(importlib.import_module("sklearn.datasets"), f"load_{name}")()
+
+
+def _carbon_dioxide() -> Any:
+    weekly = _statsmodels("co2")["co2"].to_numpy()
+    return np.c_[np.arange(len(weekly)), weekly][~np.isnan(weekly)][:MOST_ROWS]
+
+
+def _sunspots() -> Any:
+    yearly = _statsmodels("sunspots")["SUNACTIVITY"]
+    return np.lib.stride_tricks.sliding_window_view(yearly, 4)
+
+
+def _countries() -> Any:
+    table = importlib.import_module("plotly.data").gapminder()
+    return np.c_[np.log(table["gdpPercap"]), table["year"], table["lifeExp"]]
+
+
+def _patients() -> Any:
+    patients = _scikit_learn("diabetes")
+    return np.c_[patients.data, patients.target]
+
+
+#: Each gives a table whose last column is the label. With it is the number of the others.
+DATA: dict[str, tuple[int, Callable[[], Any]]] = {
+    "food": (1, lambda: _statsmodels("engel")),
+    "carbon dioxide": (1, _carbon_dioxide),
+    "investment": (2, lambda: _statsmodels("grunfeld")[["value", "capital", "invest"]]),
+    "life expectancy": (2, _countries),
+    "sunspots": (3, _sunspots),
+    "diabetes": (10, _patients),
+    "wine": (12, lambda: np.roll(_scikit_learn("wine").data, -1, axis=1)),
+    "digits": (63, lambda: np.roll(_scikit_learn("digits").data, -37, axis=1)),
+}
+_SAME_UNITS = ("sunspots", "digits")
+
+
+@dataclass(frozen=True)
+class ContestResult:
+    """The result of `contest_run`.
+
+    Attributes
+    ----------
+    errors
+        By data set and then by method, each row's squared error when it was held out, in
+        units of the labels' variance. Lowess is run only where there is one column.
+    columns
+        The number of input columns of each data set.
+    provenance
+        When and with what each piece was computed.
+
+    Examples
+    --------
+    >>> from iclbook import runs
+    >>> from iclbook.experiments import real_data
+    >>> runs.load_or_compute(real_data.contest_run()).errors["food"]["lowess"].shape
+    (235,)
+    """
+
+    errors: dict[str, dict[str, Array]]
+    columns: dict[str, int]
+    provenance: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class ContestRun:
+    seed: int
+
+    def pieces(self) -> list[Piece]:
+        return [
+            Piece(
+                CONTEST.name,
+                held_out_errors,
+                {"data": data, "method": method, "seed": self.seed},
+                Cost(seconds, 0.5),
+            )
+            for data, (columns, _) in DATA.items()
+            for method, seconds in _SECONDS.items()
+            if columns == 1 or method != "lowess"
+        ]
+
+    def assemble(self, records: list[Record]) -> ContestResult:
+        errors: dict[str, dict[str, Array]] = {data: {} for data in DATA}
+        for piece, record in zip(self.pieces(), records, strict=True):
+            data, method = piece.parameters["data"], piece.parameters["method"]
+            errors[data][method] = record.arrays["errors"]
+        columns = {data: count for data, (count, _) in DATA.items()}
+        return ContestResult(errors, columns, [r.provenance for r in records])
+
+
+def contest_run(*, seed: int = 0) -> ContestRun:
+    """A request for every method's errors on eight real data sets, each split in five.
+
+    Parameters
+    ----------
+    seed
+        It fixes the split, and the 800 rows that are used of a larger data set.
+
+    Examples
+    --------
+    >>> from iclbook.experiments import real_data
+    >>> len(real_data.contest_run().pieces())
+    50
+    """
+    return ContestRun(validation.whole("seed", seed, minimum=0))
+
+
+def held_out_errors(data: str, method: str, seed: int) -> Arrays:
+    # Imported here, or every chapter that reads the catalogue would wait for the libraries.
+    from iclbook.experiments.tuned_methods import METHODS
+
+    table = np.asarray(DATA[data][1](), dtype=float)
+    table = np.random.default_rng(seed).permutation(table)[:MOST_ROWS]
+    errors = np.empty(len(table))
+    for fold in range(5):
+        held = np.arange(len(table)) % 5 == fold
+        scales = table[~held].std(axis=0)
+        if data in _SAME_UNITS:
+            scales[:] = scales[-1]
+        standard = (table - table[~held].mean(axis=0)) / scales
+        x, y = standard[:, :-1], standard[:, -1]
+        misses = METHODS[method](x[~held], y[~held], x[held]) - y[held]
+        errors[held] = (misses * scales[-1]) ** 2 / table[:, -1].var()
+    return {"errors": errors}
+
+
+CONTEST = Experiment(
+    "contest-1",
+    {"errors": "each row's squared error when held out, over the labels' variance"},
+    lambda piece, kept: (piece.function(**piece.parameters), kept),
+    axes={"errors": "row"},
+)
+STORED = StoredResult(
+    "Seven methods on real data, in beyond/adaptation", [contest_run()], spots=[0, 2]
+)
