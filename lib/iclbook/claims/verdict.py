@@ -160,14 +160,6 @@ def anchor(claim_id: str) -> str:
     return "claim-" + claim_id.replace(".", "-")
 
 
-def describe_margin(measured: float | None, tolerance: float | None) -> str:
-    if measured is None or tolerance is None:
-        return "no finite measurement"
-    if tolerance == 0:
-        return "exact" if measured == 0 else f"measured {measured:.3g}, limit 0"
-    return f"measured {measured:.3g}, limit {tolerance:.3g}"
-
-
 def describe_comparisons(verdict: Verdict) -> list[str]:
     """A sentence for each, with the failures first."""
     return [

@@ -143,13 +143,13 @@ def test_ordinary_types_give_what_clean_arrays_do():
     expected = manifold.regress(x, y.astype(float), queries)
     frame = pd.DataFrame({"a": pd.array(x[:, 0], "Float64"), "b": x[:, 1] == 1})
     asked = pd.DataFrame({"b": [True, False], "other": "text", "a": [0.42, 0.36]})
-    for given in [
+    for arguments in [
         (frame, y, asked),
         (frame, pd.DataFrame({"y": pd.array(y, "boolean")}), queries),
         (frame, y[:, None], pd.DataFrame(queries)),
         (np.ma.array(x), np.ma.array(y, mask=False), queries),
     ]:
-        assert manifold.regress(*given) == pytest.approx(expected)
+        assert manifold.regress(*arguments) == pytest.approx(expected)
     assert manifold.regress(frame, y, asked.iloc[0]) == pytest.approx(expected[0])
     with pytest.raises(ValueError, match=r"each of the columns \['a', 'b'\]"):
         manifold.regress(frame, y, asked[["a", "other"]])

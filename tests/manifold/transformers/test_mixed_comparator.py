@@ -56,20 +56,31 @@ def test_one_set_of_weights_is_within_1_over_n_on_every_component(mixture):
 
 
 @pytest.mark.slow
-def test_it_is_within_1_over_n_at_the_edge_of_the_good_event():
-    estimator = compiled.TangentEstimator(mixture=world([2], [3], ambient=3), n=200)
-    p = manifold.sample_prompt(np.random.default_rng(1), estimator.mixture, 200)
-    count, h = round(estimator.expected_counts[0]), estimator.bandwidths[0]
-    offsets = np.random.default_rng(2).uniform(-1, 1, (count, 2)) + np.array([0.5, 0])
+@pytest.mark.parametrize("fault", ["Gram matrix", "eigengap"])
+def test_it_is_within_1_over_n_at_the_edge_of_the_good_event(fault):
+    mixture = world([2, 2], 3, ambient=3)
+    estimator = compiled.TangentEstimator(mixture=mixture, n=200)
+    centres = np.array([piece.centre for piece in mixture.components])
+    inner, outer = np.argsort(np.abs(centres).max(axis=1))
+    p = manifold.sample_prompt(np.random.default_rng(1), mixture, 200, component=inner)
+    count, h = round(estimator.expected_counts[inner]), estimator.bandwidths[inner]
+    offsets = np.random.default_rng(2).uniform(-0.5, 0.5, (count, 3))
+    flat = offsets * [1, 1, 0]
+    # On a circle, a quadratic is undetermined. In a cube, no plane is the tangent.
+    circle = 0.45 * flat / np.linalg.norm(flat, axis=1, keepdims=True)
+    worst = circle if fault == "Gram matrix" else offsets
+    axes = np.linalg.qr(p.tangent_basis, mode="complete").Q
 
-    def squeezed(size):
-        near = p.query + size * h * offsets @ p.tangent_basis.T
-        return dataclasses.replace(p, x=np.vstack([near, p.x[count:] + 50]))
+    elsewhere = np.tile(centres[outer], (200 - count, 1))
 
-    sizes = np.linspace(0.6, 0.1, 200)
-    last = next(i for i, s in enumerate(sizes) if estimator.faults(squeezed(s))) - 1
-    assert last > 0 and estimator.faults(squeezed(sizes[last + 1])) == ["Gram matrix"]
-    edge = squeezed(sizes[last])
+    def spoilt(share):
+        near = p.query + h * (flat + share * (worst - flat)) @ axes.T
+        return dataclasses.replace(p, x=np.vstack([near, elsewhere]))
+
+    shares = np.linspace(0, 1, 200)
+    last = next(i for i, s in enumerate(shares) if estimator.faults(spoilt(s))) - 1
+    assert last > 0 and estimator.faults(spoilt(shares[last + 1])) == [fault]
+    edge = spoilt(shares[last])
     output = compiled.compile_estimator(estimator)(estimator.tokens(edge.x, p.y, p.query))
     assert output[-1, 0] == pytest.approx(estimator.predict(edge), abs=1 / 200)
 
@@ -90,6 +101,13 @@ def test_there_are_registers_enough_and_the_minors_add_up_to_one(
     tokens = estimator.tokens(p.x, p.y, p.query)
     total = circuit.finish(found["minors"].sum(axis=0))(tokens)[-1, 0]
     assert total == pytest.approx(1, abs=1e-3)
+
+
+def test_an_input_beyond_the_mixture_is_a_fault():
+    estimator = compiled.TangentEstimator(mixture=world([1], 1.5), n=100)
+    p = manifold.sample_prompt(np.random.default_rng(0), estimator.mixture, 100)
+    stray = dataclasses.replace(p, x=np.vstack([p.x[1:], np.full(4, 50)]))
+    assert (estimator.faults(p), estimator.faults(stray)) == ([], ["input size"])
 
 
 def test_an_empty_window_is_a_fault_and_predicts_zero():

@@ -70,4 +70,4 @@ def _fits_closely(t: Array, labels: Array, degree: int, weights: Array) -> bool:
     powers = monomials.evaluate(t.T / unit_of(t), degree).T
     coefficients, _, rank, _ = np.linalg.lstsq(powers, labels)
     worst = np.abs(labels - powers @ coefficients).max() * np.abs(weights).sum()
-    return len(np.unique(t, axis=0)) > rank and bool(worst <= 0.01 * np.ptp(labels))
+    return bool(len(np.unique(t, axis=0)) > rank and worst <= 0.01 * np.ptp(labels))

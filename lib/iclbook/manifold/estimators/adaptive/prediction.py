@@ -132,7 +132,8 @@ class Model:
         distances, rows, _ = self.places.nearest(queries, 1)
         nearest = self.places.points[rows[:, 0]]
         rank = min(max(region.choice.count, _REACH), len(self.places))
-        return nearest, distances[:, 0], self.places.tree.query(nearest, [rank])[0][:, 0]
+        reach = np.ravel(self.places.tree.query(nearest, [rank])[0])
+        return nearest, distances[:, 0], reach
 
     def _is_outside(
         self, queries: Array, nearest: Array, asked: NDArray[np.bool_]

@@ -50,6 +50,14 @@ class Estimator(ABC):
     def expected_counts(self) -> Array:
         """Roughly, in each component's window."""
 
+    @cached_property
+    def extent(self) -> float:
+        """No coordinate of the mixture is larger. A network cannot gate one that is."""
+        return max(
+            float(np.abs(c.centre).max() + c.semi_axes.max() + c.covariate_noise)
+            for c in self.mixture.components
+        )
+
     @property
     def heaviest(self) -> float:
         """The most that one example adds to a window's mass."""

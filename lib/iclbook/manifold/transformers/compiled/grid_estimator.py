@@ -133,5 +133,6 @@ class GridEstimator(Estimator):
             "eigengap": values[1] - values[0] >= LEAST_EIGENGAP,
             "Gram matrix": np.linalg.eigvalsh(gram)[0] >= self.least_eigenvalue,
             "label size": np.abs(prompt.y[window.rows]).max() <= self.label_bound,
+            "input size": np.abs(prompt.x).max() <= self.extent,
         }
         return [name for name, holds in met.items() if not holds]

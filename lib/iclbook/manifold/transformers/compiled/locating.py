@@ -18,11 +18,7 @@ def locate(
 ) -> tuple[Quantity, Quantity, Quantity]:
     """A switch for each component, z within ±1, and the cutoff over the expected count."""
     x, is_query, mixture = circuit.inputs[:-2], circuit.inputs[-1], estimator.mixture
-    extent = max(
-        np.abs(c.centre).max() + c.semi_axes.max() + c.covariate_noise
-        for c in mixture.components
-    )
-    query = circuit.average(gate(circuit, is_query, x, extent), estimator.n + 1)
+    query = circuit.average(gate(circuit, is_query, x, estimator.extent), estimator.n + 1)
     switches = select(circuit, query, mixture)
     every_z = clip(circuit, np.multiply.outer(1 / estimator.bandwidths, x - query), -1, 1)
     z = gate(circuit, switches[:, None], every_z, 1).sum(axis=0)

@@ -134,5 +134,6 @@ class TangentEstimator(Estimator):
             "eigengap": min(excess[dim - 1], -excess[dim]) >= LEAST_MARGIN,
             "Gram matrix": np.linalg.eigvalsh(gram)[0] >= self.least_eigenvalue,
             "label size": np.abs(prompt.y[window.rows]).max() <= self.label_bound,
+            "input size": np.abs(prompt.x).max() <= self.extent,
         }
         return [name for name, holds in met.items() if not holds]
