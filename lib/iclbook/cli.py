@@ -21,6 +21,13 @@ from iclbook.runs.executors import usable_cores
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _LIMIT = click.FloatRange(min=0, min_open=True)
 
+_edition = click.option(
+    "--edition",
+    type=click.Choice(["reader", "student", "instructor"]),
+    default="reader",
+    show_default=True,
+    help="With solutions folded, left out, or laid open.",
+)
 _jobs = click.option(
     "--jobs",
     type=click.IntRange(min=1),
@@ -108,13 +115,7 @@ def main() -> None:
     type=_FOLDER,
     help="Folder for the result.  [default: _build/FORMAT, or _build/EDITION/FORMAT]",
 )
-@click.option(
-    "--edition",
-    type=click.Choice(["reader", "student", "instructor"]),
-    default="reader",
-    show_default=True,
-    help="With solutions folded, left out, or laid open.",
-)
+@_edition
 @click.option(
     "--format",
     "form",
@@ -190,6 +191,7 @@ def params(chapter: str) -> None:
 @click.option(
     "--out", required=True, type=_FOLDER, help="Folder for the page and notebook."
 )
+@_edition
 @_force
 @_jobs
 @_scheduler
@@ -213,6 +215,7 @@ def run(
     pairs: tuple[tuple[str, str], ...],
     files: tuple[Path, ...],
     out: Path,
+    edition: Any,
     force: bool,
     **resources: Any,
 ) -> None:
@@ -233,7 +236,50 @@ def run(
         Resources(**resources),
         click.echo,
         force,
+        edition,
     )
+
+
+@main.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--week",
+    "weeks",
+    type=int,
+    multiple=True,
+    help="Mark only this week's homework in the syllabus. May be repeated.",
+)
+@click.option(
+    "--exercise",
+    "exercises",
+    multiple=True,
+    metavar="NUMBER",
+    help="Mark only this exercise, such as 4.1. May be repeated, and adds to --week.",
+)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="marks.csv",
+    show_default=True,
+    help="File for the table.",
+)
+@click.option(
+    "--seconds",
+    type=click.IntRange(min=1, max=86_400),
+    default=60,
+    show_default=True,
+    help="Time allowed for each check, and for each statement of a student's.",
+)
+@click.option("--force", is_flag=True, help="Replace the --out file if it exists.")
+@_jobs
+def mark(folder: Path, out: Path, **options: Any) -> None:
+    """Mark the handed-in notebooks in FOLDER with the book's own checks.
+
+    This runs the students' code with your rights. It is no sandbox.
+    """
+    from iclbook.publish.marking.mark import mark as mark_folder
+
+    mark_folder(locations.BOOK_ROOT, folder, out, report=click.echo, **options)
 
 
 @main.command()

@@ -3,9 +3,9 @@
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
+from click.testing import CliRunner
 
-from iclbook.book.page import grade
-from iclbook.claims import close
+from iclbook import cli
 from iclbook.publish.execution import execute
 
 FRUIT = {
@@ -29,16 +29,28 @@ def built(course, edition):
     return course.root / "_build" / edition.removeprefix("reader") / "html"
 
 
+def soup(path):
+    return BeautifulSoup(path.read_bytes(), "html.parser")
+
+
+def is_folded(page):
+    (solution,) = soup(page).select(".solution")
+    assert "rhubarb" in solution.text
+    return "dropdown" in solution["class"]
+
+
+def run(out, edition):
+    words = ["run", "landau/first", "--edition", edition, "--out", str(out)]
+    return CliRunner().invoke(cli.main, words, catch_exceptions=False)
+
+
 @pytest.mark.slow
 def test_a_student_gets_the_exercise_and_its_check_but_no_word_of_the_answer(course):
-    reader = built(course, "reader")  # which also fills the cache that both use
-    assert fruit_in(reader / PAGE) == fruit_in(reader / NOTEBOOK) == FRUIT
-    assert "marmalad" in fruit_in(reader / "searchindex.js")
-
     site = built(course, "student")
     assert not fruit_in(*(file for file in site.rglob("*") if file.is_file()))
     page = (site / PAGE).read_text("utf-8")
     assert all(words in page for words in ("Doubling", "check_double", "closing remark"))
+    assert "iclbook run landau/first --edition student -p seed" in page
 
     lab = nbformat.read(site / NOTEBOOK, 4)
     (room,) = [cell for cell in lab.cells if cell.source.startswith("# Your answer")]
@@ -48,20 +60,40 @@ def test_a_student_gets_the_exercise_and_its_check_but_no_word_of_the_answer(cou
 
 
 @pytest.mark.slow
-def test_a_reader_has_the_answer_folded_and_an_instructor_open(course):
-    for edition, folded in [("reader", True), ("instructor", False)]:
-        page = BeautifulSoup((built(course, edition) / PAGE).read_bytes(), "html.parser")
-        (solution,) = page.select(".solution")
-        assert ("dropdown" in solution["class"]) == folded
-        assert "rhubarb" in solution.text
+def test_a_students_run_has_no_trace_of_a_solution_and_numbers_as_the_site_does(
+    course, tmp_path
+):
+    course.edit("_toc.yml", "chapters: [", "options: {numbered: 1}\nchapters: [")
+    drawing = (
+        "from iclbook.book import figures, page\n"
+        "figures.publish('damson', figures.new()[0])\n"
+        "claim('test.damson', 'Plums.', close(1, 1))\n"
+    )
+    course.edit("chapters/landau/first.md", "check_double(double)\n", drawing)
+    out = tmp_path / "out"
+    assert run(out, "student").exit_code == 0
+    files = [file for file in out.rglob("*") if file.is_file()]
+    assert not fruit_in(*files) and not list(out.glob("damson*"))
+    assert "Exercise 1.1" in soup(out / "index.html").select_one(".exercise").text
+    lab = nbformat.read(out / "first.ipynb", 4)
+    nbformat.validate(lab)
+    text = "\n".join(cell.source for cell in lab.cells)
+    assert (
+        "### Exercise 1.1: Doubling" in text and "# Your answer to Exercise 1.1" in text
+    )
+    assert "`iclbook run landau/first --edition student`" in text
+
+
+@pytest.mark.parametrize("mark", [".iclbook-solutions", "001_d-3/.iclbook-run"])
+def test_a_students_run_is_not_written_among_answers(course, tmp_path, mark):
+    (tmp_path / "out/001_d-3").mkdir(parents=True)
+    (tmp_path / "out" / mark).touch()
+    assert "holds pages with solutions" in run(tmp_path / "out", "student").output
 
 
 @pytest.mark.slow
-def test_a_student_edition_is_not_written_among_answers(course):
-    site = built(course, "reader")
-    for out in (site, site.parent):
-        result, _ = course.build("--edition", "student", "--out", str(out))
-        assert result.exit_code == 1 and "holds pages with solutions" in result.output
+def test_an_instructor_has_the_answer_open(course):
+    assert not is_folded(built(course, "instructor") / PAGE)
 
 
 @pytest.mark.parametrize(
@@ -71,32 +103,36 @@ def test_a_student_edition_is_not_written_among_answers(course):
         ("A closing remark.", "```{solution} doubling\nx\n```"),
     ],
 )
-@pytest.mark.slow
-def test_a_solution_that_cannot_be_cut_out_stops_the_student_edition(course, old, new):
+def test_a_solution_that_cannot_be_cut_out_stops_the_student_edition(
+    course, tmp_path, old, new
+):
     course.edit("chapters/landau/first.md", old, new)
-    result, _ = course.build("--edition", "student")
-    assert result.exit_code == 1 and "each solution must lie between" in result.output
+    result, executed = course.build("--edition", "student")
+    for refused in (result, run(tmp_path / "out", "student")):
+        assert (
+            refused.exit_code == 1 and "each solution must lie between" in refused.output
+        )
+    assert executed == []
 
 
 @pytest.mark.slow
-def test_a_download_is_linked_and_reads_in_plain_jupyter(course):
+def test_a_reader_has_the_answer_folded_and_a_download_for_plain_jupyter(course):
     site = built(course, "reader")
-    tools = BeautifulSoup((site / PAGE).read_bytes(), "html.parser").select(
-        ".chapter-tools"
-    )
-    (link,) = tools[0].select("a[download]")
+    assert fruit_in(site / PAGE) == fruit_in(site / NOTEBOOK) == FRUIT
+    assert "marmalad" in fruit_in(site / "searchindex.js") and is_folded(site / PAGE)
+    for out in (site, site.parent):
+        result, _ = course.build("--edition", "student", "--out", str(out))
+        assert result.exit_code == 1 and "holds pages with solutions" in result.output
+
+    (tools,) = soup(site / PAGE).select(".chapter-tools")
+    (link,) = tools.select("a[download]")
     assert ((site / PAGE).parent / link["href"]).resolve() == site / NOTEBOOK
-    assert tools[0].code.text == "iclbook run landau/first -p seed 0 --out run"
+    assert tools.code.text == "iclbook run landau/first -p seed 0 --out run"
 
     notebook = nbformat.read(site / NOTEBOOK, 4)
     nbformat.validate(notebook)
     prose = "\n".join(c.source for c in notebook.cells if c.cell_type == "markdown")
     assert "the number 42.0 and Eq. (2)." in prose
     assert r"not $\operatorname{Tr} x$ [1]." in prose and "2608" in prose
-    assert "### Exercise: Doubling" in prose and "```" not in prose
-
-
-@pytest.mark.parametrize("answer", [9, float("nan")])
-def test_a_wrong_answer_is_told_which_comparison_fails(answer):
-    with pytest.raises(AssertionError, match="comparison 2 fails"):
-        grade(close(1, 1), close(answer, 8))
+    assert "### Exercise 1: Doubling" in prose and "```" not in prose
+    assert "Exercise 1 " in soup(site / PAGE).select_one(".exercise").text

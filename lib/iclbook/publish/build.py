@@ -12,7 +12,7 @@ from iclbook.claims import ledger
 from iclbook.publish import cache, default_marks, figure_files
 from iclbook.publish.chapters import BookError, pages, read_chapters
 from iclbook.publish.downloads import PlainNotebooks
-from iclbook.publish.editions import Edition, in_edition, with_room_to_answer
+from iclbook.publish.editions import Edition, in_edition
 from iclbook.publish.formats import pdf, slides
 from iclbook.publish.output.destination import Destination
 from iclbook.publish.sphinx.ledger_page import EQUATION_INDEX
@@ -38,6 +38,10 @@ def build(
 ) -> None:
     """Build the book at `root` into `out`. A build that fails leaves its pages as they were."""
     chapters = read_chapters(root)
+    for name, notebook in chapters.items():
+        in_edition(
+            name, notebook, edition
+        )  # a solution that cannot be cut is refused now
     browser = pdf.find_browser() if form == "pdf" else ""
     destination = Destination(root, out, form, force, edition)
     destination.reserve(
@@ -64,16 +68,16 @@ def build(
     title = "iclbook" if edition == "reader" else f"iclbook, {edition} edition"
     with tempfile.TemporaryDirectory() as scratch:
         site, made = Path(scratch, "site"), Path(scratch, "made")
-        typeset_book(root, edited, entries, site, title)
+        typeset_book(root, edited, entries, site, title, edition)
         if form == "pdf":
             first = pdf.write(root, site, made, title, browser)
         elif form == "slides":
             first = slides.write(root, site, made, edited, edition == "instructor")
         else:
-            made, first, plain = site, site / "index.html", PlainNotebooks(root)
+            made, first = site, site / "index.html"
+            plain = PlainNotebooks(root, edition)
             for name, notebook in edited.items():
-                lab = with_room_to_answer(notebook) if edition == "student" else notebook
-                plain.write(name, lab, site / NOTEBOOK_FOLDER / f"{name}.ipynb")
+                plain.write(name, notebook, site / NOTEBOOK_FOLDER / f"{name}.ipynb")
                 figure_files.write(notebook, site / FIGURE_FOLDER / name)
         destination.deliver(made, report)
     report(f"The book is at {out / first.name}")

@@ -10,11 +10,19 @@ import yaml
 from myst_nb.core.variables import format_plain_text
 from nbformat import NotebookNode
 
+from iclbook.publish.answer_cells import with_room_to_answer
 from iclbook.publish.chapters import under_title
-from iclbook.publish.editions import SOLUTION_END, SOLUTION_START
+from iclbook.publish.editions import (
+    SOLUTION_END,
+    SOLUTION_START,
+    Edition,
+    command_in_edition,
+)
 from iclbook.publish.names import describe_target, read_names
 from iclbook.publish.quoted import texts
 
+#: Under this key a notebook names its chapter, so that it can be marked under any file name.
+METADATA_KEY = "iclbook"
 _ROLE = re.compile(r"\{([a-z:]+)\}`([^`]+)`")
 _DIRECTIVE = re.compile(
     r"^(`{3,}|:{3,})\{([\w:-]+)\} ?(.*)\n((?::\w.*\n)*)((?s:.*?))^\1$", re.M
@@ -26,13 +34,19 @@ _NOTE = (
 
 
 class PlainNotebooks:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, edition: Edition = "reader") -> None:
+        self._edition = edition
         self._names, self._bibliography = read_names(root), root / "references.bib"
         config = yaml.safe_load((root / "_config.yml").read_bytes())
         self._macros = config["sphinx"]["config"]["mathjax3_config"]["tex"]["macros"]
 
     def write(self, chapter: str, notebook: NotebookNode, path: Path) -> None:
-        plain = under_title(notebook, _NOTE.format(chapter=chapter))
+        """The `notebook` is in this edition already."""
+        if self._edition == "student":
+            notebook = with_room_to_answer(notebook, self._names)
+        note = command_in_edition(_NOTE.format(chapter=chapter), self._edition)
+        plain = under_title(notebook, note)
+        plain.metadata[METADATA_KEY] = {"chapter": chapter}
         quoted = texts(plain)
         cited: list[str] = []
         for cell in plain.cells:

@@ -4,7 +4,6 @@ import copy
 import re
 from typing import Literal
 
-import nbformat
 from nbformat import NotebookNode
 
 from iclbook.publish.chapters import BookError
@@ -15,6 +14,7 @@ SOLUTION_START = re.compile(
     r"^(?:`{3,}|:{3,})\{solution-start\}.*\n(?::\w.*\n)*[`:]+", re.M
 )
 SOLUTION_END = re.compile(r"^(?:`{3,}|:{3,})\{solution-end\}\s*[`:]+", re.M)
+_RUN_WITH_NO_EDITION = re.compile(r"iclbook run \w+/\w+\b(?!(?:\\\n|[^`\n])*--edition)")
 _CHECK_PROMPTS = {
     "code_prompt_show": "Show the check",
     "code_prompt_hide": "Hide the check",
@@ -26,7 +26,7 @@ def in_edition(chapter: str, notebook: NotebookNode, edition: Edition) -> Notebo
     if edition == "student":
         edited.cells = _without_solutions(chapter, edited.cells)
     for cell in edited.cells:
-        if _is_check(cell):
+        if is_check(cell):
             cell.metadata["mystnb"] = _CHECK_PROMPTS
         if edition == "instructor" and cell.cell_type == "markdown":
             cell.source = SOLUTION_START.sub(
@@ -35,20 +35,14 @@ def in_edition(chapter: str, notebook: NotebookNode, edition: Edition) -> Notebo
     return edited
 
 
-def with_room_to_answer(notebook: NotebookNode) -> NotebookNode:
-    """A lab notebook: an empty cell follows each check."""
-    lab = copy.copy(notebook)
-    lab.cells = []
-    for cell in notebook.cells:
-        lab.cells.append(cell)
-        if _is_check(cell):
-            lab.cells.append(
-                nbformat.v4.new_code_cell("# Your answer, then its check.\n")
-            )
-    return lab
+def command_in_edition(text: str, edition: Edition) -> str:
+    """In what a student reads, each `iclbook run CHAPTER` asks for the student's edition."""
+    if edition != "student":
+        return text
+    return _RUN_WITH_NO_EDITION.sub(r"\g<0> --edition student", text)
 
 
-def _is_check(cell: NotebookNode) -> bool:
+def is_check(cell: NotebookNode) -> bool:
     return "check" in cell.metadata.get("tags", [])
 
 

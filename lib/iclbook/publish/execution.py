@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, DeadKernelError
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
 from iclbook.locations import STORE_VARIABLE
@@ -36,12 +36,19 @@ class CellError(BookError):
         self.summary = " ".join(summary.split())
 
 
+class CellTimeout(CellError):
+    pass
+
+
 def execute(
-    notebook: NotebookNode, store: Path, stop: threading.Event | None = None
+    notebook: NotebookNode,
+    store: Path,
+    stop: threading.Event | None = None,
+    seconds: Callable[[NotebookNode], int | None] | None = None,
 ) -> NotebookNode:
     """Run a notebook in place, in this interpreter's environment and on one thread.
 
-    Setting `stop` kills its kernel.
+    Setting `stop` kills its kernel. So does a cell that outlasts its `seconds`.
     """
     environment = os.environ | ONE_THREAD | {STORE_VARIABLE: str(store.resolve())}
     with tempfile.TemporaryDirectory() as folder:
@@ -50,6 +57,7 @@ def execute(
             notebook,
             km=_kernel_manager(folder),
             timeout=None,
+            timeout_func=seconds,
             record_timing=False,
             shutdown_kernel="immediate",  # a polite end can print a traceback
             log=_QUIET,
@@ -60,6 +68,8 @@ def execute(
             )
         except CellExecutionError as error:
             raise CellError(str(error), f"{error.ename}: {error.evalue}") from error
+        except CellTimeoutError as error:
+            raise CellTimeout(str(error), "a cell ran out of time") from error
         except DeadKernelError as error:
             raise CellError(
                 str(error), "the kernel died, perhaps for lack of memory"

@@ -38,19 +38,23 @@ def plots(notebook: NotebookNode) -> set[str]:
 
 def expected(notebook: NotebookNode) -> list[str]:
     """The files that a chapter may make, from its source alone."""
+    names = [found["name"] for found in directives(notebook)]
+    return [file_name(name, kind) for name in names for kind in _KINDS]
+
+
+def directives(notebook: NotebookNode) -> list[re.Match[str]]:
     prose = "\n".join(c.source for c in notebook.cells if c.cell_type == "markdown")
-    names = [found["name"] for found in DIRECTIVE.finditer(prose)]
-    return [_file_name(name, kind) for name in names for kind in _KINDS]
+    return list(DIRECTIVE.finditer(prose))
 
 
 def write(notebook: NotebookNode, folder: Path) -> None:
     for name, files in published(notebook).items():
         folder.mkdir(parents=True, exist_ok=True)
-        if (pdf := folder / _file_name(name, "pdf")).exists():
+        if (pdf := folder / file_name(name, "pdf")).exists():
             raise BookError(f"two figures would both be saved as {pdf.name}: rename one")
         pdf.write_bytes(base64.b64decode(files["pdf"]))
         if files["csv"]:
-            spreadsheets.save(files["csv"], folder / _file_name(name, "csv"))
+            spreadsheets.save(files["csv"], folder / file_name(name, "csv"))
 
 
 def linked(notebook: NotebookNode, folder: str) -> NotebookNode:
@@ -61,7 +65,7 @@ def linked(notebook: NotebookNode, folder: str) -> NotebookNode:
         if not (files := figures.get(found["name"])) or not found["caption"].strip():
             return found[0]
         links = ", ".join(
-            f'<a href="{quote(folder + _file_name(found["name"], kind))}" download>{words}</a>'
+            f'<a href="{quote(folder + file_name(found["name"], kind))}" download>{words}</a>'
             for kind, words in _KINDS.items()
             if files[kind]
         )
@@ -78,5 +82,5 @@ def linked(notebook: NotebookNode, folder: str) -> NotebookNode:
     return edited
 
 
-def _file_name(figure: str, kind: str) -> str:
+def file_name(figure: str, kind: str) -> str:
     return re.sub(r"[^\w-]", "_", figure) + f".{kind}"

@@ -1,5 +1,6 @@
 """What the book's prose calls its pages and exercises."""
 
+import itertools
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -8,7 +9,11 @@ from sphinx_external_toc.parsing import parse_toc_yaml
 
 from iclbook.publish.chapters import pages
 
-_EXERCISE = re.compile(r"\{exercise\} (.+?) *★*\n:label: (\S+)")
+EXERCISE = re.compile(
+    r"^(?P<fence>`{3,}|:{3,})\{exercise\} (?P<title>.+?) *★*\n:label: (?P<label>\S+)"
+    r"(?s:.*?)^(?P=fence)$",
+    re.M,
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ def read_names(root: Path) -> dict[str, Name]:
     parts = parse_toc_yaml(root / "_toc.yml").root.subtrees
     numbered = [page for part in parts if part.numbered for page in part.files()]
     names = {}
+    outside_chapters = itertools.count(1)  # Sphinx numbers those in one series
     for page in pages(root):
         text = (root / f"{page}.md").read_text("utf-8-sig")
         heading = re.search(r"^# (.+?)(?: \((Appendix .)\))?$", text, re.MULTILINE)
@@ -34,8 +40,9 @@ def read_names(root: Path) -> dict[str, Name]:
         names[Path(page).name] = Name(
             title, appendix or (f"Chapter {count}" if count else None)
         )
-        for place, (title, label) in enumerate(_EXERCISE.findall(text), 1):
-            names[label] = Name(title, f"Exercise {count}.{place}" if count else None)
+        for place, found in enumerate(EXERCISE.finditer(text), 1):
+            number = f"{count}.{place}" if count else next(outside_chapters)
+            names[found["label"]] = Name(found["title"], f"Exercise {number}")
     return names
 
 

@@ -19,6 +19,7 @@ from iclbook.claims import ledger
 from iclbook.claims.verdict import typeset_maths
 from iclbook.publish import figure_files
 from iclbook.publish.chapters import BookError, pages, under_title
+from iclbook.publish.editions import Edition, command_in_edition
 from iclbook.publish.names import read_names
 from iclbook.publish.rerun.parameters import declared
 from iclbook.publish.sphinx.ledger_page import EQUATION_INDEX
@@ -42,11 +43,12 @@ def typeset_book(
     entries: list[ledger.Entry],
     site: Path,
     title: str,
+    edition: Edition = "reader",
 ) -> None:
     notebooks = {
         f"chapters/{name}": under_title(
             figure_files.linked(notebook, f"{_to_site(name)}{FIGURE_FOLDER}/{name}/"),
-            _tools(root, name, notebook),
+            command_in_edition(_tools(root, name, notebook), edition),
         )
         for name, notebook in chapters.items()
     }
@@ -59,6 +61,9 @@ def typeset_book(
     ]
     with tempfile.TemporaryDirectory() as scratch:
         _stage(root, files, notebooks, Path(scratch))
+        for page in Path(scratch).rglob("*.md"):
+            text = page.read_text("utf-8-sig")
+            page.write_text(command_in_edition(text, edition), "utf-8")
         overrides = {"html_title": title, "iclbook_names": read_names(root)}
         _run_sphinx(Path(scratch), site, entries, overrides)
 

@@ -24,14 +24,22 @@ assert seed != 13, "=unlucky"
 figure, axes = figures.new()
 figures.points(axes, [1, 2], [seed, 5], 0.5, label="=run")
 figures.publish("rise", figure)
+figures.publish("still-life", figures.new()[0])
 quote(square=seed**2, seed=-seed)
 say(trend="rises" if seed < 5 else "falls <b>")
 ```
 
 ```{glue:figure} rise
+:name: fig-rise
 :alt: "A line that rises."
 
 It {glue:text}`trend`. It starts at zero.<!--defaults: seed--> It is blue.<!--defaults: label-->
+```
+
+```{glue:figure} still-life
+:name: fig-still-life
+
+Nothing.
 ```
 """
 
@@ -83,9 +91,18 @@ def test_a_sweep_is_summed_up_survives_a_failed_run_and_gives_way_to_the_next(
     assert table[["square", "quoted_seed"]].values[:2].tolist() == [[9, -3], [1, -1]]
     assert set(table["test.first"]) == {"holds"}
     assert table.stopped.isna().tolist() == [True, True, False]
-    assert (
-        "numbers square, each against seed" in soup(out / "index.html").article.img["alt"]
-    )
+    index = soup(out / "index.html").article
+    assert [(img["src"], img["alt"]) for img in index.select("img")] == [
+        ("001_seed-3/rise.png", "Rise, for seed = 3"),
+        ("002_seed-1/rise.png", "Rise, for seed = 1"),
+        ("summary.png", "The quoted numbers square, each against seed"),
+    ]
+    assert "the same in every run: Still life." in index.text
+    for link in index.select("a[href^='00'], img"):
+        file, _, anchor = (link.get("href") or link["src"]).partition("#")
+        assert (out / file).is_file() and (not anchor or soup(out / file).find(id=anchor))
+    links = soup(out / "002_seed-1/index.html").select(".chapter-tools a")
+    assert [link["href"] for link in links] == ["../index.html", "first.ipynb"]
     assert [path.parent for path in out.rglob("_static")] == [out]
     for page in out.glob("00*/*.html"):
         needed = [

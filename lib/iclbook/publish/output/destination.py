@@ -155,9 +155,10 @@ class Destination:
             raise BookError(
                 f"--out {self.out} would mix the output with the book's source"
             )
-        if self.edition == "student" and (
-            mark := next(self.out.rglob(_HAS_SOLUTIONS), None)
-        ):
+        marks = (
+            m for n in (_HAS_SOLUTIONS, unrecorded.RUN_MARK) for m in self.out.rglob(n)
+        )
+        if self.edition == "student" and (mark := next(marks, None)):
             raise BookError(
                 f"{mark.parent} holds pages with solutions, which would stay beside the "
                 "student edition; give --out a folder of its own"

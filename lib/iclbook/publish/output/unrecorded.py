@@ -12,6 +12,8 @@ from iclbook.publish.output.record import Written, digest
 
 #: Such files may be replaced. They are never deleted, since their owner is only a guess.
 KIND = "unrecorded"
+#: What that release left in the folder of a run, which always held the solutions.
+RUN_MARK = ".iclbook-run"
 _PAGE = (
     *("_images/*", "_static/**/*", ".buildinfo", "claims.json", "genindex.html"),
     *("index.html", "objects.inv", "search.html", "searchindex.js"),
@@ -32,7 +34,7 @@ def recognise(folder: Path) -> Written:
     def adopt(kind: str, paths: Iterator[Path]) -> None:
         found[kind] |= {p.relative_to(folder).as_posix(): digest(p) for p in paths}
 
-    if (folder / ".iclbook-run").exists():
+    if (folder / RUN_MARK).exists():
         adopt(KIND, _of_a_run(folder))
         for run in folder.glob("[0-9][0-9][0-9]_*/parameters.json"):
             adopt("run", _of_a_run(run.parent))  # the next run clears an old sweep away

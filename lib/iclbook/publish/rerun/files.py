@@ -1,6 +1,5 @@
 """The files of one run: which they will be, and the writing of them."""
 
-import base64
 import importlib.metadata
 import json
 import platform
@@ -12,8 +11,8 @@ from nbformat import NotebookNode
 
 from iclbook.publish import cache, default_marks, figure_files
 from iclbook.publish.downloads import PlainNotebooks
-from iclbook.publish.editions import in_edition
-from iclbook.publish.rerun import pages, parameters, summary
+from iclbook.publish.editions import Edition
+from iclbook.publish.rerun import pages, parameters, pictures, summary
 from iclbook.publish.rerun.outcome import Outcome
 from iclbook.publish.sphinx.search import PASSAGES
 from iclbook.publish.typesetting import SITE_FILES
@@ -23,8 +22,8 @@ _PARAMETERS = "parameters.json"
 
 def expected(chapter: str, notebook: NotebookNode, folders: list[str]) -> list[str]:
     own = [
-        *(*SITE_FILES, "claims.json", _notebook_name(chapter), _PARAMETERS),
-        *(pages.VERSIONS, pages.FIRST_FIGURE, *figure_files.expected(notebook)),
+        *(*SITE_FILES, "claims.json", pages.notebook_name(chapter), _PARAMETERS),
+        *(pages.VERSIONS, *pictures.expected(notebook), *figure_files.expected(notebook)),
     ]
     if len(folders) == 1:
         return own
@@ -36,14 +35,21 @@ def expected(chapter: str, notebook: NotebookNode, folders: list[str]) -> list[s
 
 
 def write(
-    root: Path, chapter: str, notebook: NotebookNode, outcome: Outcome, out: Path
+    root: Path,
+    chapter: str,
+    notebook: NotebookNode,
+    outcome: Outcome,
+    out: Path,
+    edition: Edition,
 ) -> None:
     folder = out / outcome.name
     folder.mkdir(exist_ok=True)
     declared = parameters.declared(notebook)
     changed = [k for k, value in outcome.changes.items() if value != declared[k].default]
     notebook = default_marks.resolved(notebook, changed)
-    PlainNotebooks(root).write(chapter, notebook, folder / _notebook_name(chapter))
+    PlainNotebooks(root, edition).write(
+        chapter, notebook, folder / pages.notebook_name(chapter)
+    )
     for name, content in [
         (_PARAMETERS, outcome.values),
         (pages.VERSIONS, _versions(root)),
@@ -52,22 +58,8 @@ def write(
     figure_files.write(notebook, folder)
     if outcome.error:
         return
-    if picture := _first_figure(notebook):
-        (folder / pages.FIRST_FIGURE).write_bytes(base64.b64decode(picture))
-    pages.write_chapter(root, in_edition(chapter, notebook, "reader"), outcome, out)
-
-
-def _notebook_name(chapter: str) -> str:
-    return f"{Path(chapter).name}.ipynb"
-
-
-def _first_figure(notebook: NotebookNode) -> str | None:
-    """A plot if there is one, since a diagram is the same in every run."""
-    plots = figure_files.plots(notebook)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    pictures = [output for output in outputs if "image/png" in output.get("data", {})]
-    pictures.sort(key=lambda o: o.metadata.get("scrapbook", {}).get("name") not in plots)
-    return pictures[0].data["image/png"] if pictures else None
+    pictures.write(notebook, folder)
+    pages.write_chapter(root, chapter, notebook, outcome, out)
 
 
 def _versions(root: Path) -> dict[str, Any]:

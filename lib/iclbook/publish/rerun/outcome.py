@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from iclbook.claims.ledger import Entry
 from iclbook.claims.verdict import MARKS
+from iclbook.publish.rerun.pictures import ShownFigure
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Outcome:
     numbers: dict[str, float]  # that the prose quotes
     entries: list[Entry]
     error: str | None = None
+    figures: dict[str, ShownFigure] = field(default_factory=dict)  # by their names
 
     @property
     def tally(self) -> str:

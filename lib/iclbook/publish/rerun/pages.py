@@ -1,9 +1,10 @@
-"""The HTML of a re-run: one chapter typeset by itself, and the index of a sweep."""
+"""The HTML of a re-run: one chapter typeset by itself."""
 
 import html
 import re
 import shutil
 from pathlib import Path
+from urllib.parse import quote
 
 import nbformat
 from nbformat import NotebookNode
@@ -11,18 +12,20 @@ from nbformat import NotebookNode
 from iclbook.claims.verdict import anchor
 from iclbook.publish import figure_files
 from iclbook.publish.chapters import under_title
-from iclbook.publish.rerun import summary
 from iclbook.publish.rerun.outcome import Outcome, settings
 from iclbook.publish.sphinx.search import PASSAGES
 from iclbook.publish.typesetting import typeset_alone
 
-FIRST_FIGURE, VERSIONS = "figure.png", "versions.json"
+VERSIONS = "versions.json"
 
 
 def write_chapter(
-    root: Path, notebook: NotebookNode, outcome: Outcome, out: Path
+    root: Path, chapter: str, notebook: NotebookNode, outcome: Outcome, out: Path
 ) -> None:
-    page = under_title(figure_files.linked(notebook, ""), _notice(outcome))
+    page = under_title(
+        figure_files.linked(notebook, ""),
+        f"{_links(chapter, outcome)}\n\n{_notice(outcome)}",
+    )
     if any("{cite" in cell.source for cell in page.cells):
         page.cells.append(
             nbformat.v4.new_markdown_cell("## References\n```{bibliography}\n```")
@@ -32,33 +35,8 @@ def write_chapter(
         _share_assets(out / outcome.name)
 
 
-def write_index(root: Path, chapter: str, outcomes: list[Outcome], out: Path) -> None:
-    summary.write_table(outcomes, out)
-    sections = [
-        f"# A sweep of {chapter}",
-        f'<p><a href="{summary.TABLE}" download>{summary.TABLE}</a> has a row for each run, '
-        "with its parameters, the numbers that its page quotes, and its verdicts.</p>",
-    ]
-    if description := summary.draw(outcomes, out):
-        sections.append(
-            f'<p><img src="{summary.PICTURE}" alt="{html.escape(description)}"></p>'
-        )
-    for outcome in outcomes:
-        link, label = html.escape(outcome.name), html.escape(settings(outcome.changes))
-        if outcome.error:
-            sections.append(
-                f"<h2>{label}</h2><p>Stopped: {html.escape(outcome.error)}</p>"
-            )
-            continue
-        picture = (out / outcome.name / FIRST_FIGURE).is_file()
-        sections.append(
-            f'<h2><a href="{link}/index.html">{label}</a></h2><p>Claims: {outcome.tally}</p>'
-            + picture
-            * f'<img src="{link}/{FIRST_FIGURE}" alt="The first figure for {label}">'
-        )
-    cell = nbformat.v4.new_markdown_cell("\n\n".join(sections))
-    typeset_alone(root, nbformat.v4.new_notebook(cells=[cell]), [], out)
-    (out / "claims.json").unlink()  # each run has its own
+def notebook_name(chapter: str) -> str:
+    return f"{Path(chapter).name}.ipynb"
 
 
 def _share_assets(folder: Path) -> None:
@@ -72,6 +50,15 @@ def _share_assets(folder: Path) -> None:
         text = page.read_text("utf-8").replace(f'"_static/{PASSAGES}', f'"{PASSAGES}')
         text = re.sub(r'(<(?:link|script)\b[^>]*=")_static/', r"\1../_static/", text)
         page.write_text(text, "utf-8")
+
+
+def _links(chapter: str, outcome: Outcome) -> str:
+    file = notebook_name(chapter)
+    back = '<a href="../index.html">Back to the sweep\'s index</a>. ' * bool(outcome.name)
+    return (
+        f'<div class="chapter-tools"><p>{back}This run\'s notebook is '
+        f'<a href="{quote(file)}" download>{html.escape(file)}</a>.</p></div>'
+    )
 
 
 def _notice(outcome: Outcome) -> str:

@@ -16,9 +16,10 @@ from papermill.parameterize import parameterize_notebook
 from iclbook.claims import ledger
 from iclbook.publish import quoted
 from iclbook.publish.chapters import BookError
+from iclbook.publish.editions import Edition, in_edition
 from iclbook.publish.execution import CellError, execute, in_parallel
 from iclbook.publish.output.destination import Destination
-from iclbook.publish.rerun import budget, files, pages, parameters
+from iclbook.publish.rerun import budget, files, parameters, pictures, sweep_index
 from iclbook.publish.rerun.given_values import GivenTexts
 from iclbook.publish.rerun.outcome import Outcome, settings
 from iclbook.publish.typesetting import list_assets
@@ -42,8 +43,11 @@ def run(
     resources: Resources,
     report: Callable[[str], None] = print,
     force: bool = False,
+    edition: Edition = "reader",
 ) -> None:
     chapter, notebook = parameters.find_chapter(root, chapter)
+    # Cut first, so that no solution runs, and nothing that one computes can be written.
+    notebook = in_edition(chapter, notebook, edition)
     declared = parameters.declared(notebook)
     runs = parameters.resolve(declared, given)
     values = [parameters.with_defaults(declared, changes) for changes in runs]
@@ -51,7 +55,7 @@ def run(
     estimate = budget.estimate(notebook, values, folders)
     budget.enforce(estimate.cost, resources.max_minutes, resources.max_gb)
     names = [_folder_name(index, runs) for index in range(len(runs))]
-    destination = Destination(root, out, "run", force)
+    destination = Destination(root, out, "run", force, edition)
     destination.reserve(
         files.expected(chapter, notebook, names), lambda: list_assets(root)
     )
@@ -72,13 +76,20 @@ def run(
     with _staged(destination, report) as made:
         with in_parallel(attempt, range(len(runs)), jobs) as finished:
             for index, (executed, error) in finished:
-                found = quoted.numbers(executed), ledger.gather(chapter, executed)
-                outcome = Outcome(names[index], runs[index], values[index], *found, error)
-                files.write(root, chapter, executed, outcome, made)
+                outcome = Outcome(
+                    names[index],
+                    runs[index],
+                    values[index],
+                    quoted.numbers(executed),
+                    ledger.gather(chapter, executed),
+                    error,
+                    pictures.shown(executed),
+                )
+                files.write(root, chapter, executed, outcome, made, edition)
                 outcomes.append(outcome)
                 _report(outcome, report)
         if len(runs) > 1:
-            pages.write_index(root, chapter, sorted(outcomes, key=lambda o: o.name), made)
+            sweep_index.write(root, chapter, sorted(outcomes, key=lambda o: o.name), made)
         if stopped := [settings(o.changes) for o in outcomes if o.error]:
             raise BookError(f"a cell stopped the run with {'; '.join(stopped)}")
     report(f"The page is at {out / 'index.html'}")

@@ -5,6 +5,7 @@ from sphinx.application import Sphinx
 from iclbook.publish.sphinx import (
     assets,
     equation_numbers,
+    exercise_numbers,
     generated,
     glossary_links,
     ledger_page,
@@ -16,5 +17,5 @@ from iclbook.publish.sphinx import (
 
 def setup(app: Sphinx) -> None:
     pages = (assets, equation_numbers, generated, ledger_page, search)
-    for part in (*pages, glossary_links, page_links, verdict_links):
+    for part in (*pages, exercise_numbers, glossary_links, page_links, verdict_links):
         part.setup(app)
