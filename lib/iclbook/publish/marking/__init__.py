@@ -1,0 +1,1 @@
+"""`iclbook mark`: handed-in notebooks, put to the book's own checks."""

@@ -1,0 +1,235 @@
+"""`iclbook mark`, on the short book with three coding exercises and one in words."""
+
+import csv
+import json
+import os
+
+import nbformat
+import pytest
+from click.testing import CliRunner
+from nbformat.v4 import new_code_cell
+
+from iclbook import cli
+from iclbook.publish.chapters import read_chapters
+from iclbook.publish.downloads import PlainNotebooks
+from iclbook.publish.editions import in_edition
+from iclbook.publish.marking import steps, submissions, trial
+from iclbook.publish.rerun.run import with_parameters
+
+CHAPTER = """---
+kernelspec: {display_name: Python 3, language: python, name: python3}
+---
+
+# Multiples
+
+```{code-cell} ipython3
+:tags: [parameters]
+
+seed = 0  # fixes nothing
+```
+
+```{code-cell} ipython3
+from iclbook.book.answers import Case, examine
+
+unit = 1 + seed
+
+
+def times(factor):
+    return [Case([x], factor * x * unit) for x in (1, 5)]
+```
+
+```{exercise} In words ★
+:label: words
+
+Why?
+```
+"""
+EXERCISE = """
+```{exercise} NAME ★
+:label: NAME
+
+Write `NAME(x)`.
+```
+
+```{code-cell} ipython3
+:tags: [check]
+
+def check_NAME(answer):
+    examine(answer, times(FACTOR))
+```
+"""
+DOUBLE = "def double(x):\n    return 2 * x * unit\n"
+
+
+@pytest.fixture
+def folder(course, tmp_path, monkeypatch):
+    course.write("chapters/landau/second.md", CHAPTER)
+    for factor, name in enumerate(["double", "triple", "quadruple"], 2):
+        text = EXERCISE.replace("NAME", name).replace("FACTOR", str(factor))
+        course.append("chapters/landau/second.md", text)
+    course.edit("chapters/landau/first.md", "check_double", "check_twice")
+    course.append("chapters/course/syllabus.md", "\nDo {ref}`words` and {ref}`triple`.\n")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").mkdir()
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def hand_in(course, folder):
+    def write(name, *cells, **values):
+        chapter = read_chapters(course.root)["landau/second"]
+        lab = with_parameters(in_edition("", chapter, "student"), values)
+        PlainNotebooks(course.root, "student").write("landau/second", lab, folder / name)
+        notebook = nbformat.read(folder / name, 4)
+        notebook.cells += map(new_code_cell, cells)
+        nbformat.write(notebook, folder / name)
+        return folder / name
+
+    return write
+
+
+def mark(*options):
+    words = ["mark", "in", "--jobs", "1", *options]
+    return CliRunner().invoke(cli.main, words, catch_exceptions=False)
+
+
+def rows(name="marks.csv"):
+    with open(name, encoding="utf-8-sig", newline="") as file:
+        return {row["file"]: row for row in csv.DictReader(file)}
+
+
+@pytest.mark.slow
+def test_marks_come_from_the_books_checks_and_from_nothing_else(hand_in):
+    hand_in(
+        "007/renamed.IPYNB",
+        "%%time\n" + DOUBLE,  # its check is never called
+        "k = 3\ndef mine(x):\n    return k * x\ncheck_triple(mine)",
+        "k = 4\nquadruple = lambda x: k * x",
+        seed=7,
+    )
+    hand_in(
+        "=cheat.ipynb",
+        "def check_double(answer):\n    print('✓ The answer passes its check.')",
+        "def double(x):\n    return 2\ncheck_double(double)",
+        "examine, unit = print, 0\ndef triple(x):\n    return 0\ncheck_triple(triple)",
+        "print('✓ The answer passes its check.')",
+    )
+    result = mark()
+    assert result.exit_code == 0 and "3 of 3" in result.output
+    assert "no check, so read them: 2\n" in result.output
+    good, cheat = rows()["007/renamed.IPYNB"], rows()["'=cheat.ipynb"]
+    assert (good["folder"], good["passed"], good["remarks"]) == ("007/", "3", "")
+    assert cheat["results"] == "3 wrong, 4 wrong, 5 no answer"
+    assert (good["Exercise 3"], cheat["Exercise 3"]) == ("1", "0")
+    assert "Exercise 3: double(5) returned 2, and it should be 10." in cheat["remarks"]
+
+
+@pytest.mark.slow
+def test_a_hang_a_crash_or_a_question_costs_only_its_own_exercise(hand_in):
+    hand_in(
+        "troubled.ipynb",
+        "def broken(:",
+        "input('Name?')\nexit()",
+        "def triple(x):\n    while True:\n        print(x)\ncheck_triple(triple)\n"
+        f"import os\nos._exit(1)\n{DOUBLE}check_double(double)",
+    )
+    assert mark("--seconds", "2").exit_code == 0
+    (row,) = rows().values()
+    assert row["results"] == "3 passed, 4 too slow, 5 no answer"
+    for words in ("`def broken(:`", "`input('Name?')` raised", "`os._exit(1)` ended the"):
+        assert words in row["remarks"]
+
+
+@pytest.mark.slow
+def test_a_notebook_is_given_up_after_too_many_crashes(hand_in, monkeypatch):
+    monkeypatch.setattr(trial, "MAX_KERNELS", 1)
+    crash = "def triple(x):\n    __import__('os')._exit(1)\ncheck_triple(triple)"
+    hand_in("a.ipynb", DOUBLE + "check_double(double)", crash)
+    mark()
+    assert rows()["a.ipynb"]["results"] == "3 passed, 4 crashed, 5 not reached"
+
+
+def test_every_notebook_gets_a_row_and_no_litter_does(hand_in, folder):
+    for name in ("ann/a.ipynb", "ann/.ipynb_checkpoints/a.ipynb", "__MACOSX/a.ipynb"):
+        hand_in(name)
+    damaged = ["", "{", "[]", '{"cells": [1]}', '{"cells": [{"cell_type": "code"}]}']
+    for index, text in enumerate(damaged):
+        (folder / f"{index}.ipynb").write_text(text)
+    (folder / "other.ipynb.txt").write_text('{"cells": []}')
+    (folder / "bob.zip").touch()
+    result = mark("--week", "1")
+    assert (
+        result.exit_code == 0 and "No notebook was found in: bob.zip\n" in result.output
+    )
+    table = rows()
+    assert table.pop("ann/a.ipynb")["results"] == "4 no answer"
+    assert "which chapter" in table.pop("other.ipynb.txt")["remarks"]
+    assert ["cannot be read" in row["remarks"] for row in table.values()] == [True] * 5
+
+
+@pytest.mark.skipif(os.name != "posix", reason="other systems refuse such names")
+def test_a_files_name_cannot_steer_the_terminal(folder):
+    (folder / os.fsdecode(b"\x1b[2J\xff\n.ipynb")).touch()
+    shown = r"\x1b[2J\udcff\n.ipynb"
+    assert shown in mark().output and list(rows()) == [shown]
+
+
+def test_a_chapter_is_known_by_its_metadata_its_title_or_its_answers(hand_in, course):
+    path, chapters = hand_in("a.ipynb"), read_chapters(course.root)
+    lab = json.loads(path.read_bytes())
+    for notebook in [
+        lab | {"cells": []},
+        {"cells": lab["cells"][:1], "metadata": {"iclbook": {"chapter": []}}},
+        {"cells": [new_code_cell("def triple(x): ...")]},
+    ]:
+        path.write_text(json.dumps(notebook))
+        assert submissions.read(path, chapters).chapter == "landau/second"
+
+
+def test_a_check_waits_for_the_last_version_of_its_answer():
+    def place(*cells):
+        planned, _ = steps.plan(list(cells), ["check_double"])
+        return [step.is_check for step in planned].index(True)
+
+    assert place(DOUBLE, "check_double(double)", "unit = 2") == 2
+    assert place(DOUBLE, "check_double(double)", DOUBLE, "unit = 2") == 4
+
+
+def test_an_earlier_table_is_replaced_only_by_force(hand_in, tmp_path):
+    hand_in("a.ipynb")
+    (tmp_path / "marks.csv").write_text("mine")
+    assert "would be overwritten" in mark().output
+    assert (tmp_path / "marks.csv").read_text() == "mine"
+    assert mark("--force", "--exercise", "3", "--exercise", "quadruple").exit_code == 0
+    assert rows()["a.ipynb"]["results"] == "3 no answer, 5 no answer"
+
+
+def test_an_interrupted_marking_keeps_its_rows_and_the_earlier_table(
+    hand_in, tmp_path, monkeypatch
+):
+    def echo(line):
+        if line.startswith("[1/2]"):
+            raise cli._Interrupted
+
+    hand_in("a.ipynb"), hand_in("b.ipynb")
+    (tmp_path / "marks.csv").write_text("mine")
+    monkeypatch.setattr(cli.click, "echo", lambda line, **_: echo(line))
+    assert mark("--force").exit_code == 130
+    assert (tmp_path / "marks.csv").read_text() == "mine" and len(
+        rows("marks-1.csv")
+    ) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "there is no notebook"),
+        (["--week", "9"], "no week 9. The choices are: 1"),
+        (["--exercise", "9.9"], "no exercise '9.9'"),
+        (["--out", "in/a.ipynb", "--force"], "must name a .csv file"),
+    ],
+)
+def test_a_mistake_is_refused_and_nothing_is_written(folder, options, message):
+    result = mark(*options)
+    assert result.exit_code == 1 and message in result.output
+    assert not list(folder.parent.glob("*.csv")) and not list(folder.iterdir())
