@@ -1,4 +1,5 @@
 import pytest
+from nbformat.v4 import new_code_cell
 
 from iclbook.claims import ledger
 from iclbook.locations import BOOK_ROOT
@@ -12,7 +13,10 @@ from quick_kernel import execute
 
 @pytest.fixture
 def rerun(reader_store):
-    """Run a real chapter with new parameters, a sabotaged library or an edited cell."""
+    """Run a real chapter with new parameters, a sabotaged library or an edited cell.
+
+    With `exercises`, the solutions run too, and each check must reject its wrong answers.
+    """
 
     def run(name, values=None, *, sabotage="", edit=None, exercises=False):
         _, notebook = parameters.find_chapter(BOOK_ROOT, name)
@@ -35,6 +39,12 @@ def rerun(reader_store):
         if edit:
             (cell,) = [cell for cell in code if edit[0] in cell.source]
             cell.source = cell.source.replace(*edit)
+        if exercises:  # in this same run, while the checks and the solutions are at hand
+            sources = [cell.source for cell in code]
+            trial = (
+                f"__import__('wrong_answers').try_all({name!r}, {sources!r}, globals());"
+            )
+            notebook.cells.append(new_code_cell(trial))
         execute(notebook, reader_store, draw=not (sabotage or edit))
         assert not warnings_in(notebook), warnings_in(notebook)
         verdicts = {

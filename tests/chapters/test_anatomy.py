@@ -14,6 +14,7 @@ from iclbook.publish import default_marks
 from iclbook.publish.chapters import BookError, pages, read_chapters, tagged
 from iclbook.publish.editions import in_edition
 from iclbook.publish.rerun import budget, parameters
+from wrong_answers import MISTAKES
 
 CHAPTERS = read_chapters(BOOK_ROOT)
 each_chapter = pytest.mark.parametrize("notebook", CHAPTERS.values(), ids=CHAPTERS)
@@ -68,6 +69,17 @@ def test_each_check_is_named_by_an_exercise_and_passed_by_a_solution(notebook):
         assert f"`{check}(" in text(student, "markdown")
         assert re.search(rf"^{check}\(", text(notebook, "code"), re.M)
         assert not re.search(rf"^{check}\(", text(student, "code"), re.M)
+
+
+def test_every_check_has_its_likeliest_mistake_on_file():
+    checks = {
+        (name, check)
+        for name, notebook in CHAPTERS.items()
+        for check in re.findall(r"^def (check_\w+)", text(notebook, "code"), re.M)
+    }
+    assert checks == MISTAKES.keys()
+    for mistake in MISTAKES.values():
+        assert mistake.keys() == {"replace", "by", "hint"} and mistake["hint"]
 
 
 def test_no_lab_notebook_needs_a_name_from_a_solution(tmp_path):
