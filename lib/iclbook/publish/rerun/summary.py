@@ -57,20 +57,30 @@ def draw(outcomes: list[Outcome], folder: Path) -> str | None:
     return f"The quoted numbers {', '.join(names)}, each against {along}"
 
 
+def changing(outcomes: list[Outcome]) -> list[str]:
+    """The quoted numbers that differ between runs, but for the swept parameters."""
+    varied = swept([outcome.values for outcome in outcomes])
+    found = _finite_values(outcomes)
+    return [name for name in found if len(found[name]) > 1 and name not in varied]
+
+
 def _verdict(mark: str, status: str) -> str:
     return mark if mark == "undecided" else status
 
 
 def _worth_drawing(outcomes: list[Outcome], varied: list[str]) -> list[str]:
     """The numbers that change and are not a swept parameter, unless there are none."""
-    every = dict.fromkeys(name for outcome in outcomes for name in outcome.numbers)
-    finite = {
-        name: {v for o in outcomes if math.isfinite(v := o.numbers.get(name, math.nan))}
-        for name in every
-    }
-    drawable = [name for name in every if finite[name]]
+    drawable = list(_finite_values(outcomes))
     results = [name for name in drawable if name not in varied]
-    return ([n for n in results if len(finite[n]) > 1] or results or drawable)[:_PANELS]
+    return (changing(outcomes) or results or drawable)[:_PANELS]
+
+
+def _finite_values(outcomes: list[Outcome]) -> dict[str, set[float]]:
+    values = defaultdict(set)
+    for name, value in (pair for outcome in outcomes for pair in outcome.numbers.items()):
+        if math.isfinite(value):
+            values[name].add(value)
+    return values
 
 
 def _figure(names: list[str], along: str, lines: dict[str, list[Outcome]]) -> Figure:

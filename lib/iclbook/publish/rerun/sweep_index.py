@@ -12,6 +12,11 @@ from iclbook.publish.rerun.outcome import Outcome, settings, swept
 from iclbook.publish.rerun.pages import notebook_name
 from iclbook.publish.typesetting import typeset_alone
 
+_HOW_TO_READ = (
+    "Each run chooses its own axes and colour scales, so read their numbers when you "
+    "compare. The link above a figure leads to its caption."
+)
+
 
 def write(root: Path, chapter: str, outcomes: list[Outcome], out: Path) -> None:
     varied = swept([outcome.values for outcome in outcomes])
@@ -50,7 +55,7 @@ def _figures(finished: list[Outcome], labels: dict[str, str]) -> Iterator[str]:
         return
     changed = [name for name in names if _differs(name, finished)]
     yield "## Figures that changed"
-    yield "A link above a figure leads to its caption." if changed else "None did."
+    yield _HOW_TO_READ if changed else "None did."
     for name in changed:
         yield f"### {escape(_title(name))}"
         for outcome in finished:
@@ -82,8 +87,14 @@ def _numbers(outcomes: list[Outcome], out: Path) -> Iterator[str]:
         f'<p><a href="{summary.TABLE}" download>{summary.TABLE}</a> has a row for each run, '
         "with its parameters, the numbers that its page quotes, and its verdicts.</p>"
     )
-    if description := summary.draw(outcomes, out):
-        yield f'<p><img src="{summary.PICTURE}" alt="{escape(description)}"></p>'
+    if not (description := summary.draw(outcomes, out)):
+        return
+    picture = f'<p><img src="{summary.PICTURE}" alt="{escape(description)}"></p>'
+    if summary.changing(outcomes):
+        yield picture
+    else:
+        words = "No quoted result changed. Show the plot anyway."
+        yield f"<details><summary>{words}</summary>{picture}</details>"
 
 
 def _link(name: str, outcome: Outcome, words: str) -> str:
