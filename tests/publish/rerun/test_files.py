@@ -20,12 +20,13 @@ FIGURE = """
 from iclbook.book import figures
 from iclbook.book.page import say
 
-assert seed != 13, "=unlucky"
+assert seed != 13, "=un<b>lucky"
 figure, axes = figures.new()
 figures.points(axes, [1, 2], [seed, 5], 0.5, label="=run")
 figures.publish("rise", figure)
 figures.publish("still-life", figures.new()[0])
 quote(square=seed**2, seed=-seed)
+claim("test.small", "The seed is not 7.", close(int(seed == 7), 0))
 say(trend="rises" if seed < 5 else "falls <b>")
 ```
 
@@ -62,7 +63,11 @@ def soup(path):
 
 def test_a_figure_has_its_files_and_a_caption_true_to_the_run(run, book, tmp_path):
     out = tmp_path / "out"
-    assert run("-p", "seed", "7", "-p", "label", "a").exit_code == 0
+    result = run("-p", "seed", "7", "-p", "label", "a", "--max-gb", "inf")
+    assert result.exit_code == 0 and "claim test.small fails" in result.output
+    assert 'Failing: <a href="#claim-test-small">' in (out / "index.html").read_text(
+        "utf-8"
+    )
     assert book.build()[0].exit_code == 0
     for page, start in [
         (out / "index.html", 7),
@@ -85,7 +90,10 @@ def test_a_sweep_is_summed_up_survives_a_failed_run_and_gives_way_to_the_next(
     run, tmp_path
 ):
     out = tmp_path / "out"
-    assert run("-p", "seed", "[3, 1, 13]", "-p", "label", "=A1").exit_code == 1
+    result = run("-p", "seed", "[3, 1, 13]", "-p", "label", "=A1")
+    assert result.exit_code == 1 and "Traceback" not in result.output
+    for name in ("index.html", "claims.json", "first.ipynb", "figure.png"):
+        assert (out / "001_seed-3" / name).is_file()
     table = pd.read_csv(out / "summary.csv")
     assert table.seed.tolist() == [3, 1, 13] and set(table.label) == {"'=A1"}
     assert table[["square", "quoted_seed"]].values[:2].tolist() == [[9, -3], [1, -1]]
@@ -98,6 +106,8 @@ def test_a_sweep_is_summed_up_survives_a_failed_run_and_gives_way_to_the_next(
         ("summary.png", "The quoted numbers square, each against seed"),
     ]
     assert "the same in every run: Still life." in index.text
+    assert "Stopped: AssertionError: =un<b>lucky" in index.text
+    assert (out / "003_seed-13/first.ipynb").is_file()
     for link in index.select("a[href^='00'], img"):
         file, _, anchor = (link.get("href") or link["src"]).partition("#")
         assert (out / file).is_file() and (not anchor or soup(out / file).find(id=anchor))

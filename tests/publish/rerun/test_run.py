@@ -2,15 +2,17 @@
 
 import hashlib
 import json
+import re
+import shlex
 
 import nbformat
 import pytest
+from bs4 import BeautifulSoup
 from click.testing import CliRunner
 
 from iclbook import cli
 from iclbook.locations import BOOK_ROOT
 from iclbook.publish.chapters import read_chapters
-from iclbook.publish.rerun import run as run_module
 
 pytestmark = pytest.mark.slow
 
@@ -26,17 +28,6 @@ def fingerprint():
         for path in (BOOK_ROOT / part).rglob("*.*")
     ]
     return {path: hashlib.sha256(path.read_bytes()).digest() for path in paths}
-
-
-def with_extra_cell(monkeypatch, source):
-    honest = run_module.with_parameters
-
-    def extended(notebook, changes):
-        edited = honest(notebook, changes)
-        edited.cells.append(nbformat.v4.new_code_cell(source))
-        return edited
-
-    monkeypatch.setattr(run_module, "with_parameters", extended)
 
 
 def test_list_and_params_cover_every_chapter():
@@ -92,28 +83,22 @@ def test_a_run_leaves_a_page_that_follows_its_values_and_does_not_touch_the_book
     assert again.exit_code == 0 and (out / "figure.png").read_bytes() != figure
 
 
-def test_a_sweep_has_an_index_and_survives_a_run_that_stops(tmp_path, monkeypatch):
-    with_extra_cell(monkeypatch, "assert kappa < 3, '<b>too many</b>'")
-    result = iclbook(
-        "run", "landau/summary", "-p", "kappa", "[0.5, 2, 4]", "--out", tmp_path
-    )
-    assert result.exit_code == 1 and "Traceback" not in result.output
-    index = (tmp_path / "index.html").read_text("utf-8")
-    for folder in ("001_kappa-0.5", "002_kappa-2.0"):
-        assert f'href="{folder}/index.html"' in index
-        for name in ("index.html", "claims.json", "summary.ipynb", "figure.png"):
-            assert (tmp_path / folder / name).is_file()
-    assert "AssertionError: &lt;b&gt;too many" in index
-    assert (tmp_path / "003_kappa-4.0/summary.ipynb").is_file()
-
-
-def test_a_failing_claim_is_a_result(tmp_path, monkeypatch):
-    with_extra_cell(monkeypatch, "claim('test.wrong', 'One is two.', close(1, 2))")
-    result = iclbook("run", "landau/summary", "--out", tmp_path, "--max-gb", "inf")
-    assert result.exit_code == 0 and "claim test.wrong fails" in result.output
-    assert 'Failing: <a href="#claim-test-wrong">' in (tmp_path / "index.html").read_text(
-        "utf-8"
-    )
+def test_the_short_paths_sweep_shows_the_rare_component_and_no_solution(
+    tmp_path, monkeypatch
+):
+    page = (BOOK_ROOT / "chapters/course/short_path.md").read_text("utf-8")
+    (command,) = re.findall(r"iclbook (run geometry/[^`]+)", page)
+    monkeypatch.chdir(tmp_path)
+    assert iclbook(*shlex.split(command.replace("\\\n", " "))).exit_code == 0
+    out = tmp_path / "lecture2"
+    index = BeautifulSoup((out / "index.html").read_bytes(), "html.parser")
+    first, second = (out / image["src"] for image in index.select("figure img"))
+    assert first.name == second.name == "rare-component.png"
+    assert first.read_bytes() != second.read_bytes()
+    assert index.select_one("details img")["src"] == "summary.png"  # nothing in it moves
+    for name in ("index.html", "aggregate_rate.ipynb"):
+        text = first.with_name(name).read_text("utf-8")
+        assert "Exercise 16.1" in text and "Solution" not in text
 
 
 def test_a_heavy_run_is_stored_for_the_reader_and_mended_when_damaged(tmp_path):
