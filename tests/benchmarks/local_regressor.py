@@ -37,7 +37,9 @@ def compare(rows):
         error = np.mean((model.fit(x, y).predict(queries) - truth) ** 2)
         return time.perf_counter() - start, error
 
-    turns = [[run(manifold.LocalRegressor()), run(KNeighborsRegressor())] for _ in range(3)]
+    turns = [
+        [run(manifold.LocalRegressor()), run(KNeighborsRegressor())] for _ in range(3)
+    ]
     (seconds, error), (theirs, _) = np.min(turns, axis=0)
     best = min(run(KNeighborsRegressor(2**power))[1] for power in range(3, 11))
     tracemalloc.start()

@@ -41,21 +41,33 @@ def summary(module: str) -> str:
 
 
 def _describe(module: str, name: str) -> Documented | None:
-    tree = _parse(module)
-    for node in tree.body:
-        if isinstance(node, ast.FunctionDef) and node.name == name:
-            return _function(node)
-        if isinstance(node, ast.ClassDef) and node.name == name:
-            return _class(node, tree)
-    if _assignment(tree, name):
+    module, node = _definition(module, name)
+    if isinstance(node, ast.FunctionDef):
+        return _function(node)
+    if isinstance(node, ast.ClassDef):
+        return _class(node, module)
+    if node:
         comments = ModuleAnalyzer.for_string(_source(module), module).find_attr_docs()
         return Documented(name, "\n".join(comments.get(("", name), [])).strip())
-    for statement in ast.walk(tree):
-        if isinstance(statement, ast.ImportFrom) and name in (
-            alias.name for alias in statement.names
-        ):
-            return _describe(statement.module or "", name)
     return None
+
+
+def _definition(module: str, name: str) -> tuple[str, ast.AST | None]:
+    """Where in the library a module's name comes from, and its function, class or value."""
+    tree = _parse(module)
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
+            return module, node
+    if value := _assignment(tree, name):
+        return module, value
+    for statement in ast.walk(tree):
+        if (
+            isinstance(statement, ast.ImportFrom)
+            and (source := statement.module or "").startswith("iclbook")
+            and name in (alias.name for alias in statement.names)
+        ):
+            return _definition(source, name)
+    return module, None
 
 
 def _function(node: ast.FunctionDef) -> Documented:
@@ -70,10 +82,11 @@ def _function(node: ast.FunctionDef) -> Documented:
     return Documented(node.name, ast.get_docstring(node) or "", ast.unparse(given))
 
 
-def _class(node: ast.ClassDef, tree: ast.Module) -> Documented:
+def _class(node: ast.ClassDef, module: str) -> Documented:
+    members = list(_members(node, module))
     functions = {
         member.name: _function(member)
-        for member in node.body
+        for member in members
         if isinstance(member, ast.FunctionDef)
         and not any("property" in ast.unparse(mark) for mark in member.decorator_list)
     }
@@ -82,16 +95,21 @@ def _class(node: ast.ClassDef, tree: ast.Module) -> Documented:
         signature = functions["__init__"].signature
     else:
         by_name = any("kw_only=True" in ast.unparse(mark) for mark in node.decorator_list)
-        signature = ", ".join(["*"] * by_name + list(dict(_fields(node, tree)).values()))
+        signature = ", ".join(["*"] * by_name + list(dict(_fields(members)).values()))
     return Documented(node.name, ast.get_docstring(node) or "", signature, methods)
 
 
-def _fields(node: ast.ClassDef, tree: ast.Module) -> Iterator[tuple[str, str]]:
-    """A dataclass's own, after those of its bases in the same file."""
-    for base in tree.body:
-        if isinstance(base, ast.ClassDef) and base.name in map(ast.unparse, node.bases):
-            yield from _fields(base, tree)
-    for member in node.body:
+def _members(node: ast.ClassDef, module: str) -> Iterator[ast.stmt]:
+    """A class's own, after those of its bases in the library."""
+    for base in node.bases:
+        home, parent = _definition(module, ast.unparse(base))
+        if isinstance(parent, ast.ClassDef):
+            yield from _members(parent, home)
+    yield from node.body
+
+
+def _fields(members: list[ast.stmt]) -> Iterator[tuple[str, str]]:
+    for member in members:
         if isinstance(member, ast.AnnAssign):
             name, value = ast.unparse(member.target), member.value
             if isinstance(value, ast.Call) and ast.unparse(value.func) == "field":

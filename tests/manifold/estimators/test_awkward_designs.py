@@ -41,6 +41,11 @@ def test_few_levels_keep_their_own_means(sigma):
     assert regress(x, y, [0, 1, 2, 3, 0.3]) == pytest.approx(expected, abs=1e-9)
 
 
+def test_clean_levels_are_not_taken_for_rows_saved_thrice():
+    x = np.repeat(np.arange(10), 3)
+    assert regress(x, 10 * (x % 2), [0, 5]) == pytest.approx([0, 10], abs=1e-9)
+
+
 @pytest.mark.parametrize("bandwidth", [1e4, 1e200])
 def test_a_very_wide_window_gives_the_global_fit(bandwidth):
     t, wide = np.arange(5.0), {"dim": 1, "bandwidth": bandwidth}
@@ -73,6 +78,51 @@ def test_an_outlier_does_not_change_the_window_for_noisy_labels():
     assert regress(x, np.r_[y[:-1], 1e4], 0.1) == pytest.approx(
         regress(x[:-1], y[:-1], 0.1)
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_crowd_of_outliers_does_not_reach_a_far_query(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 10, 150)
+    y = np.sin(x) + 0.05 * rng.normal(size=150)
+    y[rng.choice(np.flatnonzero(x > 6), 25, replace=False)] = -9999
+    value, std = manifold.LocalRegressor().fit(x[:, None], y).predict([[1]], True)
+    assert value == pytest.approx(np.sin(1), abs=0.15) and std < 0.15
+
+
+@pytest.mark.parametrize(
+    ("x", "task", "sigma", "query"),
+    [
+        (np.linspace(0, 1, 200), lambda x: np.exp(-(((x - 0.5) / 0.03) ** 2)), 1e-3, 0.5),
+        (np.linspace(0, 10, 40), lambda x: np.exp(-2 * x), 1e-3, 0),
+        (np.repeat(np.arange(10), 10), lambda x: 1.0 * (x == 9), 0.01, 9),
+        (np.repeat(np.arange(10), 50), lambda x: 1.0 * (x == 4), 0.01, 4),
+    ],
+    ids=["a peak", "a decay", "the last level", "a middle level"],
+)
+def test_a_robust_fit_keeps_a_smooth_feature(x, task, sigma, query):
+    for rng in map(np.random.default_rng, range(5)):
+        y = task(x) + sigma * rng.normal(size=len(x))
+        model = manifold.LocalRegressor(robust=True).fit(x[:, None], y)
+        assert model.predict([[query]]) == pytest.approx(1, abs=0.02)
+
+
+def test_between_parallel_lines_it_interpolates_and_beyond_them_it_warns():
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.integers(0, 4, 300), rng.uniform(0, 2, 300)]
+    y = x @ [10, 1] + 0.1 * rng.normal(size=300)
+    queries = np.array([[1.3, 1], [0.5, 0.4], [2.97, 1.5]])
+    assert regress(x, y, queries) == pytest.approx(queries @ [10, 1], abs=0.15)
+    with pytest.warns(ExtrapolationWarning):
+        regress(x, y, [3.5, 1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_between_doses_on_a_log_scale_it_stays_between_their_responses(seed):
+    dose = np.repeat(10.0 ** np.arange(-3, 4), 3)
+    y = dose / (1 + dose) + 0.03 * np.random.default_rng(seed).normal(size=21)
+    at_5, at_50 = regress(dose, y, [5, 50])
+    assert 0.5 < at_5 < 1 and 0.85 < at_50 < 1.05
 
 
 def test_a_stray_row_and_a_constant_column_change_nothing():

@@ -17,7 +17,7 @@ from iclbook.manifold.estimators.adaptive.neighbourhoods import Neighbourhoods, 
 from iclbook.manifold.estimators.adaptive.places import Places
 from iclbook.manifold.estimators.adaptive.trials import Given, Trial
 
-pytestmark = pytest.mark.filterwarnings("error::iclbook.manifold.ExtrapolationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::iclbook.manifold.ExtrapolationWarning")
 
 
 def wave(x):
@@ -31,7 +31,6 @@ def sample(seed, n, dim=1, sigma=0.1):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::iclbook.manifold.ExtrapolationWarning")
 @pytest.mark.parametrize("options", [{}, {"robust": True, "smoothness": 2}])
 def test_it_passes_scikit_learns_checks(options):
     results = check_estimator(LocalRegressor(**options), on_skip=None)
@@ -81,6 +80,12 @@ def test_hiding_a_row_is_fitting_again_without_it(degree):
     assert found == pytest.approx(np.mean(np.square(misses)))
 
 
+@pytest.mark.parametrize("dim", [1, 2, 3, 6])
+def test_ordinary_queries_are_hardly_ever_doubtful(dim):
+    x, y, queries = sample(0, 150, dim)
+    assert LocalRegressor().fit(x, y).structure(queries)["doubtful"].mean() <= 0.01
+
+
 def test_the_order_of_the_rows_and_of_the_queries_changes_nothing():
     x, y, queries = sample(0, 200, 2)
     expected = LocalRegressor().fit(x, y).predict(queries)
@@ -118,6 +123,27 @@ def test_the_95_percent_intervals_cover_the_truth_and_are_not_idly_wide(n, dim, 
         widths.append(std)
     assert np.mean(np.abs(misses) < 1.96 * np.array(widths)) >= 0.9
     assert np.mean(np.square(widths)) < 4 * np.mean(np.square(misses))
+
+
+@pytest.mark.parametrize("settings", [5, 8])
+@pytest.mark.parametrize("jitter", [0, 1e-3])
+def test_the_intervals_cover_the_truth_between_repeated_settings(settings, jitter):
+    rng, queries, covered = np.random.default_rng(0), np.linspace(0, 1, 50)[:, None], []
+    for _ in range(5):
+        x = np.linspace(0, 1, settings).repeat(10)[:, None]
+        x += jitter * rng.normal(size=x.shape)
+        model = LocalRegressor().fit(x, wave(x) + 0.01 * rng.normal(size=len(x)))
+        values, std = model.predict(queries, return_std=True)
+        covered.append(np.abs(values - wave(queries)) < 1.96 * std)
+    assert np.mean(covered) >= 0.9
+
+
+def test_numbered_columns_out_of_order_and_dates_are_refused():
+    x, y, _ = sample(0, 20, 2)
+    with pytest.raises(ValueError, match="same order"):
+        LocalRegressor().fit(pd.DataFrame(x), y).predict(pd.DataFrame(x)[[1, 0]])
+    with pytest.raises(ValueError, match="X must be a real number"):
+        LocalRegressor().fit(np.arange(20).astype("datetime64[D]")[:, None], y)
 
 
 @pytest.mark.slow

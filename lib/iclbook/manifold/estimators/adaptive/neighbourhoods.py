@@ -71,9 +71,8 @@ class Neighbourhoods:
         for part in chunks(len(centres), columns * ambient):
             offsets = places.points.take(rows[part], axis=0) - centres[part, None]
             if plane.dim < ambient:
-                offsets = offsets @ _axes(
-                    offsets[:, : min(plane.size, len(places))], plane
-                )
+                near = offsets[:, : min(plane.size, len(places))]
+                offsets = offsets @ principal_axes(near, plane.dim)
             self.t[:, part] = offsets.transpose(2, 0, 1)
 
     def fit(self, count: int, degree: int, radius: float | None = None) -> Fits:
@@ -118,10 +117,9 @@ class Neighbourhoods:
         )
 
 
-def _axes(offsets: Array, plane: Plane) -> Array:
-    """As columns. Those that too few places cannot give are zero."""
-    most = max(SPECTRUM_SIZE, 2 * plane.dim)
-    sample = offsets[:, :: -(-offsets.shape[1] // most)]
+def principal_axes(groups: Array, dim: int) -> Array:
+    """Of each group of points, as columns. Those that too few points cannot give are zero."""
+    sample = groups[:, :: -(-groups.shape[1] // max(SPECTRUM_SIZE, 2 * dim))]
     sample = sample - sample.mean(axis=1, keepdims=True)
-    axes = np.linalg.svd(sample, full_matrices=False).Vh[:, : plane.dim].mT
-    return np.pad(axes, ((0, 0), (0, 0), (0, plane.dim - axes.shape[2])))
+    axes = np.linalg.svd(sample, full_matrices=False).Vh[:, :dim].mT
+    return np.pad(axes, ((0, 0), (0, 0), (0, dim - axes.shape[2])))

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from iclbook.validation import Array, Sizes
 
 _FARTHEST = 1e6  # in sizes of the data. Farther out, all distances would round to one.
+_FEW = 24  # places, whose repeats are then taken for the levels of an experiment
 _FLAT = 1e-13  # of the widest spread, below which a direction is only rounding
 
 
@@ -96,12 +97,12 @@ def without_copies(which: Sizes, y: Array) -> Sizes:
     """The rows that count as evidence. A row that was saved twice counts once.
 
     Repeats are real measurements if their labels differ, or if there are only a few
-    places: no more than the square of the number of rows at each.
+    places, or few beside the number of rows at each.
     """
     _, first, counts = np.unique(which, return_index=True, return_counts=True)
     differing = np.bincount(which, y != y[first][which]) > 0
     are_real = differing.sum() > 0.1 * np.sum(counts > 1) or (
-        len(first) <= counts.mean() ** 2
+        len(first) <= max(_FEW, counts.mean() ** 2)
     )
     if are_real or len(first) == len(y):
         return np.arange(len(y))

@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from iclbook import validation
 from iclbook.manifold.estimators.adaptive import outliers
+from iclbook.manifold.estimators.adaptive.estimates import Estimates, Mask
 from iclbook.manifold.estimators.adaptive.places import (
     Places,
     Units,
@@ -23,9 +24,9 @@ from iclbook.manifold.estimators.adaptive.prediction import Model
 from iclbook.manifold.estimators.adaptive.selection import choose_regions
 from iclbook.manifold.estimators.adaptive.trials import Given
 from iclbook.manifold.estimators.inputs import checked_dim, measurements
-from iclbook.validation import Array, Sizes
+from iclbook.validation import Array
 
-_ROBUST_ROUNDS = 2
+_ROBUST_ROUNDS = 3
 
 
 class ExtrapolationWarning(UserWarning):
@@ -90,8 +91,9 @@ class LocalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Choose from the examples: a row of `X` and a label in `y` for each."""
         validation.unmasked("X", X)
         validation.unmasked("y", y)
-        x, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        y = measurements("y", y)
+        x, y = validate_data(self, X, y, y_numeric=True)
+        x, y = measurements("X", x), measurements("y", y)
+        self._columns = list(getattr(X, "columns", []))
         if not isinstance(self.robust, bool | np.bool_):
             raise ValueError(f"robust must be True or False, got {self.robust!r}")
         which = place_numbers(x)
@@ -100,23 +102,28 @@ class LocalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         given = self._given()
         points, labels = self._units.points(x)[0], self._units.labels(y)
 
-        def chosen(rows: Sizes) -> Model:
-            places = Places(points[rows], labels[rows], which[rows])
-            return Model(places, choose_regions(places, given), given)
+        every = Places(points[used], labels[used], which[used])
+
+        def chosen(stray: Mask) -> Model:
+            rows = used[~stray]
+            kept = (
+                Places(points[rows], labels[rows], which[rows]) if stray.any() else every
+            )
+            return Model(kept, choose_regions(kept, given), given)
 
         # Stray labels never have a say in the choice, even if they stay in the fits.
-        stray = outliers.spikes(points[used], labels[used], 4 if self.robust else 1)
-        model = chosen(used[~stray])
+        excesses = outliers.spikes(points[used], labels[used], self.robust)
+        model = chosen(stray := outliers.unexplained(every, points[used], excesses))
         self.outliers_ = np.zeros(len(y), dtype=bool)
-        if self.robust:
-            for _ in range(_ROBUST_ROUNDS):
-                self.outliers_ = outliers.far_from_fit(model, points, labels)
-                if np.array_equal(self.outliers_[used], stray):
-                    break
-                stray = self.outliers_[used]
-                model = chosen(used[~stray])
-        elif stray.any():
-            model = replace(model, places=Places(points[used], labels[used], which[used]))
+        for _ in range(_ROBUST_ROUNDS * self.robust):
+            dropped = np.isin(which, which[used[stray]])
+            excesses = outliers.far_from_fit(model, points, labels, dropped)
+            self.outliers_ = outliers.unexplained(every, points, excesses)
+            if np.array_equal(self.outliers_[used], stray):
+                break
+            model = chosen(stray := self.outliers_[used])
+        if not self.robust:
+            model = replace(model, places=every)
         self._model = model
         self.regions_ = self._table()
         return self
@@ -161,10 +168,16 @@ class LocalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             }
         )
 
-    def _details(self, X: ArrayLike, with_bias: bool = False) -> NDArray[np.void]:
+    def _details(self, X: ArrayLike, with_bias: bool = False) -> Estimates:
         check_is_fitted(self, "regions_")
         validation.unmasked("X", X)
-        queries = validate_data(self, X, dtype=np.float64, reset=False)
+        queries = measurements("X", validate_data(self, X, reset=False))
+        names = list(getattr(X, "columns", []))
+        # scikit-learn compares the columns' names only if they are strings.
+        if names != self._columns and set(names) == set(self._columns):
+            raise ValueError(
+                f"X must have its columns in the same order, {self._columns}"
+            )
         return self._model.predict(*self._units.points(queries), with_bias)
 
     def _given(self) -> Given:

@@ -11,6 +11,7 @@ from iclbook.manifold.estimators.adaptive import patches
 from iclbook.manifold.estimators.adaptive.neighbourhoods import Neighbourhoods, Plane
 from iclbook.manifold.estimators.adaptive.places import Places
 from iclbook.manifold.estimators.adaptive.progress import progress
+from iclbook.manifold.estimators.adaptive.sheets import thickness
 from iclbook.manifold.estimators.adaptive.trials import Choice, Given, Trial, ladder
 from iclbook.validation import Array, Sizes
 
@@ -30,6 +31,8 @@ class Region:
     plane: Plane
     choice: Choice
     share: float  #: of the places
+    patch: int
+    thickness: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +49,20 @@ def choose_regions(places: Places, given: Given) -> Regions:
     landmarks = KDTree(places.points[:_LANDMARKS])
     each: list[Region] = []
     numbers = np.empty(landmarks.n, dtype=np.int64)
-    for patch in progress(patches.patches(landmarks), "Choosing", "patch"):
+    found = progress(patches.patches(landmarks), "Choosing", "patch")
+    for patch_number, patch in enumerate(found):
         plane, centres, parts = _first_choice(places, patch, given)
         owners = np.empty(len(centres), dtype=np.int64)
         for number, (rows, _) in enumerate(parts, len(each)):
             owners[rows] = number
         nearest = KDTree(places.points[centres]).query(places.points[patch])[1]
         numbers[patch] = owners[nearest]
+        thick = thickness(places, places.points[patch], plane)
         for _, choice in parts:
             members = patch[numbers[patch] == len(each)]
-            region = Region(plane, choice, len(members) / landmarks.n)
+            region = Region(
+                plane, choice, len(members) / landmarks.n, patch_number, thick
+            )
             each.append(_widened(places, members, region, given))
     return Regions(each, landmarks, numbers)
 

@@ -1,6 +1,5 @@
 """Cross-validation: how well each window and degree predicts the labels that are hidden."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from iclbook.validation import Array, Sizes
 MAX_DEGREE = 3
 MAX_CHOSEN_COEFFICIENTS = 70  # quadratics up to ten dimensions
 _PATIENCE = 3  # wider windows that do no better, after which the rest are not tried
-_SPLIT_COST = 10.0  # in units of χ²: what two choices must gain over one
+_SPLIT_COST = 14.0  # in units of χ²: what two choices must gain over one
 _TIE = 1e-3  # in the same units
 _EXACT = 1e-16  # of the labels' typical square: an error that is only rounding
 
@@ -117,9 +116,8 @@ class Trial:
         """By block and candidate, as twice a negative log-likelihood."""
         least = self._errors.min(axis=1)
         # Adding a typical error keeps a block that happens to be quiet from ruling.
-        typical = (
-            np.median(least[least > self._exact]) if least.max() > self._exact else 0
-        )
+        inexact = least[least > self._exact]
+        typical = _lower_quartile(inexact) if len(inexact) else 0
         return 2 * self._sizes[:, None] * np.log(self._errors + typical)
 
     def _still_falling(self, degrees: int) -> bool:
@@ -148,7 +146,7 @@ class Trial:
             count,
             degree,
             radius=float(np.median(fits.radii[rows])),
-            noise=min(float(errors.mean()), math.e * float(np.median(errors))),
+            noise=min(float(errors.mean()), 4 * _lower_quartile(errors)),
             gain=float(np.median(fits.gains[rows, degree])),
         )
 
@@ -156,3 +154,8 @@ class Trial:
 def _simplest_best(losses: Array) -> int:
     """Of those that tie, the narrowest window and then the lowest degree."""
     return int(np.argmax(losses <= losses.min() + _TIE))
+
+
+def _lower_quartile(errors: Array) -> float:
+    """It stays small even if outliers spoil most of the blocks."""
+    return float(np.quantile(errors, 0.25, method="lower"))
