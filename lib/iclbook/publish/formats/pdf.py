@@ -6,10 +6,11 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import yaml
 from bs4 import Tag
+from pypdf import PdfReader, PdfWriter
 
 from iclbook.publish.chapters import BookError, pages
+from iclbook.publish.formats import contents
 from iclbook.publish.formats.site import article, render, resolve
 
 BROWSER_VARIABLE = "ICLBOOK_BROWSER"
@@ -61,18 +62,29 @@ def _usual_places() -> list[str]:
 
 def write(root: Path, site: Path, out: Path, title: str, browser: str) -> Path:
     articles = {page: _linked_within(page, article(site, page)) for page in pages(root)}
-    toc = yaml.safe_load((root / "_toc.yml").read_bytes())
-    parts = {p["chapters"][0]["file"]: p["caption"] for p in toc.get("parts", [])}
-    render(
-        "book.html",
-        root,
-        site / "print.html",
-        title=title,
-        articles=articles,
-        parts=parts,
-    )
+    parts = contents.read(root, articles)
+
+    def printed(template: str, **values: object) -> PdfReader:
+        page = site / f"print-{template}"
+        render(template, root, page, title=title, parts=parts, **values)
+        return PdfReader(_print(page, browser))
+
+    whole = printed("book.html", articles=articles)
+    places = contents.Places(whole)
+    book = PdfWriter(whole, incremental=True)
+    # A browser cannot print the page on which a link ends. So the contents go through
+    # the press again with only their numbers showing, which is quicker than the book.
+    numbers = printed("page_numbers.html", numbers=places.page_numbers)
+    for sheet, overlay in zip(book.pages, numbers.pages, strict=False):
+        sheet.merge_page(overlay)
+    places.bookmark(book, parts)
     out.mkdir()
-    pdf = out / FILE_NAME
+    book.write(out / FILE_NAME)
+    return out / FILE_NAME
+
+
+def _print(page: Path, browser: str) -> Path:
+    pdf = page.with_suffix(".pdf")
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0  # it then refuses its sandbox
     printed = subprocess.run(
         [
@@ -81,11 +93,10 @@ def write(root: Path, site: Path, out: Path, title: str, browser: str) -> Path:
             "--disable-gpu",
             *QUIET_FLAGS,
             *["--no-sandbox"] * as_root,
-            f"--user-data-dir={site / 'profile'}",
+            f"--user-data-dir={page.with_name('profile')}",
             "--no-pdf-header-footer",
-            "--generate-pdf-document-outline",
             f"--print-to-pdf={pdf}",
-            (site / "print.html").as_uri(),
+            page.as_uri(),
         ],
         capture_output=True,
         text=True,

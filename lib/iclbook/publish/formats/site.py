@@ -1,6 +1,7 @@
 """Reading the finished site, and filling the templates that are made from it."""
 
 import posixpath
+import re
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,13 @@ _TEMPLATES = jinja2.Environment(
     autoescape=True,
     undefined=jinja2.StrictUndefined,
 )
+# Every character is written as its code, so that no title can end the string early.
+_TEMPLATES.filters["as_css"] = lambda text: "".join(f"\\{ord(c):06x}" for c in text)
 _FOR_THE_SCREEN = (
-    "script, .headerlink, .chapter-tools, .figure-files, .toctree-wrapper, details.hide"
+    "script, .headerlink, .chapter-tools, .figure-files, .toctree-wrapper, .on-screen"
 )
+# It is most of a page's tags, so cutting it out before parsing saves most of the time.
+_FOLDED_CODE = re.compile(r'<details class="[^"]*\bhide\b.*?</details>', re.S)
 
 
 def article(site: Path, page: str) -> Tag:
@@ -26,11 +31,13 @@ def article(site: Path, page: str) -> Tag:
     path = site / f"{page}.html"
     if not path.is_file():
         raise BookError(f"the book has no page {page}")
-    soup = BeautifulSoup(
-        path.read_bytes(), "html.parser", parse_only=SoupStrainer("article")
-    )
+    markup = _FOLDED_CODE.sub("", path.read_text("utf-8"))
+    soup = BeautifulSoup(markup, "html.parser", parse_only=SoupStrainer("article"))
     for unwanted in soup.select(_FOR_THE_SCREEN):
         unwanted.decompose()
+    for cell in soup.select(".cell"):
+        if not cell.find(True):  # it would part a heading from what follows
+            cell.decompose()
     for picture in soup.select("img"):
         picture["src"] = resolve(page, str(picture["src"]))
     return soup.select("article")[0]

@@ -2,14 +2,14 @@
 
 import json
 import re
-from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 from bs4 import BeautifulSoup, Tag
-from pylatexenc.latex2text import LatexNodes2Text
 from sphinx.application import Sphinx
 from sphinx.domains.math import MathDomain
+
+from iclbook.publish.sphinx.plain_maths import spell_out_maths
 
 PASSAGES = "passages.js"  # a script, since a page that is opened from disk cannot fetch
 _NOT_PROSE = (
@@ -17,7 +17,6 @@ _NOT_PROSE = (
     ".headerlink, .chapter-tools, .figure-files, .provenance"
 )
 _BLOCKS = "p, dt, td"
-_CONVERTER = LatexNodes2Text()
 
 
 def setup(app: Sphinx) -> None:
@@ -48,15 +47,6 @@ def setup(app: Sphinx) -> None:
     app.connect("build-finished", write)
 
 
-@cache
-def _plain_maths(tex: str) -> str:
-    """TeX as a line of Unicode, good enough for an excerpt."""
-    tex = re.sub(r"^\\\(|\\\)$", "", tex).replace(r"\Tr", "Tr ")
-    tex = re.sub(r"\\[dt]?frac(\d)(\d)?", lambda m: rf"\frac{{{m[1]}}}{m[2] or ''}", tex)
-    tex = re.sub(r"\^\{([^{}]+[-+/][^{}]+)\}", r"^{(\1)}", tex)  # braces would be lost
-    return re.sub(r"\s+", " ", _CONVERTER.latex_to_text(tex))
-
-
 def _teaching_pages(soup: BeautifulSoup) -> dict[str, str]:
     """For each term of the glossary, the last page that its definition links to."""
     return {
@@ -75,8 +65,7 @@ def _teaching_pages(soup: BeautifulSoup) -> dict[str, str]:
 def _sections(page: str, soup: BeautifulSoup) -> list[dict[str, Any]]:
     for unwanted in soup.select(_NOT_PROSE):
         unwanted.decompose()
-    for formula in soup.select("span.math"):
-        formula.string = _plain_maths(formula.get_text())
+    spell_out_maths(soup)
     title, found = soup.find("h1"), []
     # Inner sections go first and are taken out, so that no paragraph is listed twice.
     for section in reversed(soup.select("section")):
