@@ -1,4 +1,4 @@
-"""The slides of one lecture, from its file in lectures/. docs/teaching.md gives the format."""
+"""The slides of one lecture, from its file in lectures/. docs/lectures.md gives the format."""
 
 import copy
 import html
@@ -61,10 +61,13 @@ def read(path: Path, plan: Tag, sources: Sources) -> tuple[str, list[Slide]]:
 
 def _page(text: str, sources: Sources) -> BeautifulSoup:
     def number(found: re.Match[str]) -> str:
-        return format_plain_text(sources.quoted[found[1]][found[2]], found[3])
+        text = format_plain_text(sources.quoted[found[1]][found[2]], found[3])
+        return re.sub("^-", "−", text)
 
-    markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
-    markdown.use(dollarmath_plugin, renderer=_for_mathjax)
+    markdown = MarkdownIt("commonmark", {"html": False, "typographer": True})
+    markdown.enable(["table", "smartquotes"]).use(
+        dollarmath_plugin, renderer=_for_mathjax
+    )
     page = BeautifulSoup(markdown.render(_QUOTED.sub(number, text)), "html.parser")
     for holder in page.select("p:has(> img)"):
         holder.replace_with(

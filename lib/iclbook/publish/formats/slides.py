@@ -12,13 +12,14 @@ from bs4 import BeautifulSoup, Tag
 from nbformat import NotebookNode
 
 from iclbook.publish import quoted
-from iclbook.publish.chapters import pages
+from iclbook.publish.chapters import BookError, pages
 from iclbook.publish.formats import lectures
 from iclbook.publish.formats.lectures import Slide
 from iclbook.publish.formats.site import article, render
 from iclbook.publish.sphinx.assets import MATHJAX, installed_file
 
 SYLLABUS, SHORT_PATH = "chapters/course/syllabus", "chapters/course/short_path"
+_COURSE = "The theory of in-context learning"
 _REVEAL = "sphinx_revealjs/_static/revealjs"
 _REVEAL_FILES = ("dist/reveal.js", "dist/reveal.css", "plugin/notes/notes.js", "LICENSE")
 _SITE_FILES = (MATHJAX, "iclbook.css", "pygments.css")
@@ -56,7 +57,10 @@ def write(
         index[_heading(path)] = decks.write_lectures(
             "short", _heading(path), path.select("table")
         )
-    render("decks.html", root, out / "index.html", index=index)
+    for path in (root / lectures.FOLDER).glob("*.md"):
+        if not (out / f"{path.stem}.html").is_file():
+            raise BookError(f"{path} has no plan in the syllabus or the short path")
+    render("decks.html", root, out / "index.html", course=_COURSE, index=index)
     return out / "index.html"
 
 
@@ -85,9 +89,8 @@ class _Decks:
             if (path := self._root / lectures.FOLDER / f"{name}.md").is_file():
                 title, slides = lectures.read(path, plan, self._sources)
                 opening = Slide("The plan", [_minutes_and_topics(plan)])
-                self._write(
-                    name, title, f"{series}. Lecture {number}", [opening, *slides]
-                )
+                subtitle = [series, f"Lecture {number}"]
+                self._write(name, title, subtitle, [opening, *slides])
                 written[name] = f"Lecture {number}: {_tag(title).text}"
         return written
 
@@ -104,23 +107,23 @@ class _Decks:
         slides = [Slide("By the end of the week you can", week.select("ul", limit=1))]
         for number, plan in enumerate(week.select("table"), 1):
             slides.append(Slide(f"Lecture {number}", [plan]))
-        tasks = week.select(":scope > :is(p, div):not(:has(table))")[1:]
+        tasks = week.select(":scope > ul ~ :not(:has(table))")
         slides.append(Slide("Reading, lab and homework", tasks, flows=True))
         for label in dict.fromkeys(labels):
             if exercise := self._exercises.get(label):
                 slides += _homework(exercise, with_solutions)
         title = html.escape(_heading(week))
-        self._write(name, title, "", slides, links=_tag(f"<ul>{listed}</ul>"))
+        self._write(name, title, [_COURSE], slides, links=_tag(f"<ul>{listed}</ul>"))
 
     def _write(
         self,
         name: str,
         title: str,
-        series: str,
+        subtitle: list[str],
         slides: list[Slide],
         links: Tag | None = None,
     ) -> None:
-        values = {"title": title, "series": series, "slides": slides, "links": links}
+        values = {"title": title, "subtitle": subtitle, "slides": slides, "links": links}
         render("deck.html", self._root, self._out / f"{name}.html", **values)
 
 
