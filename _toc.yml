@@ -72,6 +72,7 @@ parts:
       - file: docs/building
       - file: docs/rerunning
       - file: docs/teaching
+      - file: docs/lectures
       - file: docs/results
       - file: docs/clusters
       - file: docs/library
