@@ -4,6 +4,8 @@ import functools
 import http.server
 import os
 import threading
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -22,64 +24,72 @@ class QuietHandler(http.server.SimpleHTTPRequestHandler):
         pass
 
 
+class Site(NamedTuple):
+    folder: Path
+    address: str
+
+
 @pytest.fixture(scope="session")
-def host(chromium, tmp_path_factory):
-    """A folder, and the address at which it is served."""
-    folder = tmp_path_factory.mktemp("host")
-    handler = functools.partial(QuietHandler, directory=folder)
+def site(chromium, tmp_path_factory):
+    """The reader's edition, served from a subfolder, as a project is on a shared host."""
+    host = tmp_path_factory.mktemp("host")
+    build(BOOK_ROOT, host / "book", os.cpu_count())
+    handler = functools.partial(QuietHandler, directory=host)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield folder, f"http://127.0.0.1:{server.server_port}"
+        yield Site(host / "book", f"http://127.0.0.1:{server.server_port}/book/")
         server.shutdown()
 
 
-@pytest.fixture(scope="session")
-def published(host):
-    """Each form of the book gets a subfolder, as a project does on a shared host."""
-    folder, address = host
-
-    @functools.cache
-    def publish(edition, form):
-        name = f"{edition}-{form}"
-        build(BOOK_ROOT, folder / name, os.cpu_count(), edition=edition, form=form)
-        return folder / name, f"{address}/{name}/"
-
-    return lambda edition="reader", form="html": publish(edition, form)
-
-
 @pytest.fixture(scope="module")
-def browser(chromium):
+def tab(chromium):
+    """The tests share it, since a new one compiles MathJax and the theme again."""
+    flags = [
+        *QUIET_FLAGS,
+        "--enable-unsafe-swiftshader",  # WebGL without a GPU
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
     with sync_playwright() as playwright:
-        flags = [*QUIET_FLAGS, "--enable-unsafe-swiftshader"]  # WebGL without a GPU
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        page = browser.new_context(reduced_motion="reduce").new_page()
+        page.set_default_timeout(PATIENCE)
+        yield page
+        browser.close()
+
+
+# An undefined macro is drawn in red, and not reported as an error.
+FLAWS = """async () => {
+    await window.MathJax?.startup?.promise;
+    const wrong = '[data-mjx-error], mjx-container [fill="red"], .math:not(:has(mjx-container))';
+    const broken = [...document.images].filter(picture => !picture.naturalWidth);
+    return [...document.querySelectorAll(wrong), ...broken].map(e => e.outerHTML.slice(0, 300));
+}"""
 
 
 @pytest.fixture
-def visit(browser):
+def visit(tab):
     """Open a page with its mathematics typeset. Any trouble on it fails the test."""
-    troubles = []
-    page = browser.new_page()
-    page.set_default_timeout(PATIENCE)
-    page.on("pageerror", lambda error: troubles.append(str(error)))
-    page.on("response", lambda r: r.status < 400 or troubles.append(f"missing: {r.url}"))
+    troubles, requested, bases = [], [], []
+    listeners = {
+        "pageerror": lambda error: troubles.append(str(error)),
+        "response": lambda r: r.status < 400 or troubles.append(f"missing: {r.url}"),
+        "requestfailed": lambda r: "NOT_FOUND" in r.failure and troubles.append(r.url),
+        "request": lambda r: requested.append(r.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
 
     def open_page(base, path, width=1280):
-        def refuse(route):
-            troubles.append(f"outside request: {route.request.url}")
-            route.abort()
-
-        page.route(lambda url: not url.startswith(base), refuse)
-        page.set_viewport_size({"width": width, "height": 800})
-        page.goto(base + path)
-        page.evaluate("async () => { await window.MathJax?.startup?.promise }")
-        # An undefined macro is drawn in red, and not reported as an error.
-        wrong = page.locator('[data-mjx-error], mjx-container [fill="red"]')
-        assert wrong.evaluate_all("all => all.map(e => e.outerHTML.slice(0, 300))") == []
-        assert page.locator(".math:not(:has(mjx-container))").all_text_contents() == []
-        broken = "[...document.images].filter(i => !i.naturalWidth).map(i => i.src)"
-        assert page.evaluate(broken) == []
-        return page
+        bases.append(base)
+        tab.set_viewport_size({"width": width, "height": 800})
+        tab.goto(base + path)
+        assert tab.evaluate(FLAWS) == []
+        return tab
 
     yield open_page
-    page.close()
+    tab.goto("about:blank")
+    tab.emulate_media(media="null")
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert troubles == []
+    assert [url for url in requested if not url.startswith((*bases, "blob:"))] == []

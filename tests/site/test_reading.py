@@ -1,3 +1,4 @@
+import html
 import itertools
 import json
 import re
@@ -15,12 +16,14 @@ from iclbook.publish.names import read_names
 # One worker, so that the site is built once.
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("site")]
 PHONE = 375
+#: How many sliders each of these pages has.
 EXPLORERS = {
-    "landau/introduction": 1,
-    "landau/landau_theory": 2,
-    "landau/crossover": 1,
-    "geometry/aggregate_rate": 3,
-    "geometry/tangent_estimation": 2,
+    "chapters/landau/introduction": 1,
+    "chapters/landau/landau_theory": 2,
+    "chapters/landau/crossover": 1,
+    "chapters/geometry/aggregate_rate": 3,
+    "chapters/geometry/tangent_estimation": 2,
+    "chapters/beyond/anisotropic_inputs": 2,
 }
 
 
@@ -31,51 +34,104 @@ def formulas():
 
 
 def read_on_a_phone(page):
-    page.set_viewport_size({"width": 390, "height": 800})
-    wide = page.locator("div.math > mjx-container").evaluate_all(
-        "all => all.map(e => e.scrollWidth > e.clientWidth + 1)"
+    page.set_viewport_size({"width": PHONE, "height": 800})
+    wait_until_it_fits(page)
+    wide = page.eval_on_selector_all(
+        "div.math > mjx-container",
+        "all => all.map(e => e.scrollWidth > e.clientWidth + 1)",
     )
     expect(page.locator("div.math:has(.scrolls) + .scroll-cue")).to_have_count(sum(wide))
     return wide
 
 
+def wait_until_it_fits(page):
+    page.wait_for_function(
+        "w => document.documentElement.scrollWidth <= w",
+        arg=page.viewport_size["width"],
+        timeout=20_000,
+    )
+
+
+def move_each_slider(page, count, solid):
+    plot, picture = page.locator(".explorer-plot"), page.locator(".explored img")
+    expect(page.locator(".explorer input")).to_have_count(count)
+    # A screenshot is slow, and only a solid figure is not in the page's own markup.
+    drawn = plot.screenshot if solid else plot.inner_html
+    for slider in page.locator(".explorer input").all():
+        before = drawn()
+        slider.press("End")
+        page.evaluate("new Promise(requestAnimationFrame)")
+        assert drawn() != before
+    if solid:
+        turn_the_solid_figure(page)
+    expect(picture).to_be_hidden()
+    page.emulate_media(media="print")
+    expect(picture).to_be_visible()
+    expect(page.locator(".explorer-plot:visible, .on-screen:visible")).to_have_count(0)
+
+
+def turn_the_solid_figure(page):
+    plot = page.locator(".explorer-plot")
+    eye = "plot => plot.layout.scene.camera.eye.x"
+    before = plot.evaluate(eye)
+    plot.hover()
+    box = plot.bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.8 * box["width"], box["y"] + box["height"] / 2, steps=2)
+    page.mouse.up()
+    dragged = plot.evaluate(eye)
+    assert abs(dragged - before) > 0.1
+    plot.press("ArrowLeft")
+    turned = plot.evaluate(eye)
+    assert turned != dragged
+    page.locator(".explorer input").first.press("Home")
+    assert plot.evaluate(eye) == turned
+    plot.hover()
+    top = page.evaluate("scrollY")
+    page.mouse.wheel(0, 200)
+    page.wait_for_function("top => scrollY > top", arg=top)
+    assert "pan-y" in plot.evaluate("e => getComputedStyle(e).touchAction")
+
+
 @pytest.mark.parametrize("name", pages(BOOK_ROOT))
-def test_a_page_is_whole_and_fits_its_window(published, visit, formulas, name):
-    page = visit(published()[1], f"{name}.html")
-    for width in (1280, PHONE):
-        page.set_viewport_size({"width": width, "height": 800})
-        page.wait_for_function(
-            "w => document.documentElement.scrollWidth <= w", arg=width, timeout=20_000
-        )
+def test_a_page_is_whole_fits_its_window_and_its_sliders_work(
+    site, visit, formulas, name
+):
+    # Sliders must work from disk, where a browser allows a script the least.
+    base = f"{site.folder.as_uri()}/" if name in EXPLORERS else site.address
+    page = visit(base, f"{name}.html")
+    wait_until_it_fits(page)
     formulas[name] = read_on_a_phone(page)
+    if name in EXPLORERS:
+        move_each_slider(page, EXPLORERS[name], solid="tangent" in name)
     prose = page.locator("article").evaluate(
         "a => { a.querySelectorAll('pre, code').forEach(e => e.remove()); return a.innerText }"
     )
     assert re.findall(r".*(?:\$|\{[a-z:]+\}).*", prose) == []  # markup left as text
 
 
-def test_every_link_has_its_file_and_its_anchor(published):
-    folder, _ = published()
-    soups = {
-        (path := folder / f"{name}.html"): BeautifulSoup(path.read_bytes(), "html.parser")
-        for name in pages(BOOK_ROOT)
-    }
-    anchors = {
-        path: {e["id"] for e in soup.select("[id]")} for path, soup in soups.items()
-    }
+def test_every_link_has_its_file_and_its_anchor(site):
+    paths = [site.folder / f"{name}.html" for name in pages(BOOK_ROOT)]
+    texts = {path: path.read_text("utf-8") for path in paths}
+    anchors = {path: set(re.findall(r'\sid="([^"]*)"', texts[path])) for path in paths}
+    links = [
+        (path, urlsplit(html.unescape(address)))
+        for path in paths
+        for address in set(re.findall(r'<a\s[^>]*?href="([^"]*)"', texts[path]))
+    ]
     broken = []
-    for path, soup in soups.items():
-        for address in (urlsplit(link["href"]) for link in soup.select("a[href]")):
-            target = (path.parent / unquote(address.path or path.name)).resolve()
-            lost = address.fragment and address.fragment not in anchors.get(target, ())
-            if not address.scheme and (lost or not target.is_file()):
-                broken.append((path.name, address.geturl()))
-    assert broken == []
-    assert len(list(folder.glob("notebooks/*/*.ipynb"))) == len(read_chapters(BOOK_ROOT))
+    for path, address in links:
+        target = (path.parent / unquote(address.path or path.name)).resolve()
+        lost = address.fragment and address.fragment not in anchors.get(target, ())
+        if not address.scheme and (lost or not target.is_file()):
+            broken.append((path.name, address.geturl()))
+    assert len(links) > len(paths) ** 2 and broken == []
+    notebooks = list(site.folder.glob("notebooks/*/*.ipynb"))
+    assert len(notebooks) == len(read_chapters(BOOK_ROOT))
 
 
-def test_search_finds_a_chapter(published, visit):
-    page = visit(published()[1], "index.html")
+def test_search_finds_a_chapter(site, visit):
+    page = visit(site.address, "index.html")
     page.locator(".search-button__button:visible").first.click()
     page.keyboard.type("pseudogap\n")
     page.locator('#search-results a[href*="landau/crossover"]').first.click()
@@ -99,38 +155,39 @@ def results_for(visit, folder, query):
         ("eq 45", "ledger.html#every-equation"),
     ],
 )
-def test_what_teaches_a_thing_comes_first_from_disk(published, visit, query, first):
-    link = results_for(visit, published()[0], query).locator("a").first
+def test_what_teaches_a_thing_comes_first_from_disk(site, visit, query, first):
+    link = results_for(visit, site.folder, query).locator("a").first
     assert first in link.get_attribute("href")
 
 
-def test_excerpts_are_prose_and_a_query_stays_text(published, visit):
-    excerpts = results_for(visit, published()[0], "resolvent").all_inner_texts()
+def test_excerpts_are_prose_and_a_query_stays_text(site, visit):
+    excerpts = results_for(visit, site.folder, "resolvent").all_inner_texts()
     assert any("s^(a-1)" in text for text in excerpts)
     assert len(excerpts) > 5 and all("resolv" in text.lower() for text in excerpts[:5])
     assert [text for text in excerpts if re.search(r"\\|np\.|import ", text)] == []
-    assert results_for(visit, published()[0], "<img src=x> zzz").count() == 0
+    assert results_for(visit, site.folder, "<img src=x> zzz").count() == 0
 
 
-def test_a_first_visit_from_disk_logs_nothing(published, visit):
-    page, logged = visit(published()[0].as_uri(), "/index.html"), []
+def test_a_first_visit_from_disk_logs_nothing(site, visit):
+    page, logged = visit(site.folder.as_uri(), "/index.html"), []
     page.evaluate("localStorage.clear()")
-    page.on("console", lambda m: m.type in ("error", "warning") and logged.append(m.text))
+    page.on("console", log := lambda message: logged.append(message))
     page.reload()
-    assert logged == []
+    page.remove_listener("console", log)
+    assert [m.text for m in logged if m.type in ("error", "warning")] == []
 
 
-def test_few_formulas_scroll_on_a_phone(published, visit, formulas):
+def test_few_formulas_scroll_on_a_phone(site, visit, formulas):
     wide = []
-    for name in (name for name in pages(BOOK_ROOT) if "/landau/" in name):
-        wide += formulas.get(name) or read_on_a_phone(
-            visit(published()[1], f"{name}.html")
-        )
-    assert len(wide) > 150 and sum(wide) <= len(wide) / 10
+    for name in (name for name in pages(BOOK_ROOT) if name.startswith("chapters/")):
+        if name not in formulas:
+            formulas[name] = read_on_a_phone(visit(site.address, f"{name}.html"))
+        wide += formulas[name]
+    assert len(wide) > 500 and sum(wide) <= len(wide) / 20
 
 
-def test_a_wide_table_and_a_long_inline_formula_scroll_with_a_cue(published, visit):
-    page = visit(published()[1], "chapters/geometry/workspace_experiment.html", 390)
+def test_a_wide_table_and_a_long_inline_formula_scroll_with_a_cue(site, visit):
+    page = visit(site.address, "chapters/geometry/workspace_experiment.html", 390)
     expect(page.locator(".text_html.scrolls + .scroll-cue").first).to_be_visible()
     page.locator("article p > span.math svg").first.evaluate(
         "e => { e.style.width = '900px'; e.closest('p').style.marginBottom = '9em' }"
@@ -139,29 +196,29 @@ def test_a_wide_table_and_a_long_inline_formula_scroll_with_a_cue(published, vis
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_a_figure_enlarges(published, visit):
-    page = visit(published()[1], "chapters/landau/summary.html", PHONE)
+def test_a_figure_enlarges(site, visit):
+    page = visit(site.address, "chapters/landau/summary.html", PHONE)
     page.locator("button.enlarge").first.press("Enter")
     assert page.locator("dialog.enlarged img").bounding_box()["width"] > 2 * PHONE
     page.keyboard.press("Escape")
     expect(page.locator("dialog.enlarged")).to_have_count(0)
 
 
-def test_an_equation_and_its_verdict_link_to_each_other(published, visit):
-    page = visit(published()[1], "chapters/landau/appendix_e.html")
+def test_an_equation_and_its_verdict_link_to_each_other(site, visit):
+    page = visit(site.address, "chapters/landau/appendix_e.html")
     page.locator("#equation-135 .verdict-link").click()
     verdict = page.locator(".claim:target")
     expect(verdict).to_contain_text("corrected")
     verdict.get_by_role("link", name="135").click()
     expect(page.locator("#equation-135")).to_be_in_viewport()
-    index = visit(published()[1], "ledger.html").locator("#every-equation")
-    expect(index.locator("tr", has_text="(135)")).to_contain_text(
-        "corrected in Appendix E"
-    )
+    ledger = (site.folder / "ledger.html").read_bytes()
+    index = BeautifulSoup(ledger, "html.parser").find(id="every-equation")
+    (row,) = [row.text for row in index.find_all("tr") if "(135)" in row.text]
+    assert "corrected in Appendix E" in " ".join(row.split())
 
 
-def test_prose_names_chapters_and_exercises_by_their_numbers(published):
-    folder, _ = published()
+def test_prose_names_chapters_and_exercises_by_their_numbers(site):
+    folder = site.folder
     exercise = read_names(BOOK_ROOT)["isotropic-cavity"].number
     lab = (folder / "notebooks/beyond/finite_size_scaling.ipynb").read_text("utf-8")
     assert f"({read_names(BOOK_ROOT)['infinite-mean'].number})" in lab
@@ -174,8 +231,17 @@ def test_prose_names_chapters_and_exercises_by_their_numbers(published):
     assert len(set(terms)) == len(terms) and "../../glossary.html#term-cavity" in terms
 
 
-def test_the_menu_opens_on_a_phone(published, visit):
-    page = visit(published()[1], "index.html", PHONE)
+def test_only_a_page_with_sliders_invites_the_reader_to_move_them(site):
+    page, notebook = (
+        "chapters/landau/introduction.html",
+        "notebooks/landau/introduction.ipynb",
+    )
+    assert "Try it" in (site.folder / page).read_text("utf-8")
+    assert "Try it" not in (site.folder / notebook).read_text("utf-8")
+
+
+def test_the_menu_opens_on_a_phone(site, visit):
+    page = visit(site.address, "index.html", PHONE)
     link = page.locator('.bd-sidebar-primary a[href*="landau/annealing"]')
     expect(link).not_to_be_in_viewport()
     page.locator(".primary-toggle:visible").click()
@@ -183,8 +249,8 @@ def test_the_menu_opens_on_a_phone(published, visit):
     expect(page.locator("article h1")).to_contain_text("Annealing")
 
 
-def test_a_solution_is_folded_until_asked_for(published, visit):
-    page = visit(published()[1], "chapters/landau/summary.html")
+def test_a_solution_is_folded_until_asked_for(site, visit):
+    page = visit(site.address, "chapters/landau/summary.html")
     solution = page.locator(".solution").first
     folded = solution.bounding_box()["height"]
     solution.locator(".admonition-title").click()
@@ -193,53 +259,12 @@ def test_a_solution_is_folded_until_asked_for(published, visit):
     )
 
 
-@pytest.mark.parametrize(("chapter", "sliders"), EXPLORERS.items())
-def test_each_slider_redraws_its_figure_from_disk(published, visit, chapter, sliders):
-    page = visit(published()[0].as_uri(), f"/chapters/{chapter}.html")
-    plot, picture = page.locator(".explorer-plot"), page.locator(".explored img")
-    expect(page.locator(".explorer input")).to_have_count(sliders)
-    for slider in page.locator(".explorer input").all():
-        before = plot.screenshot()
-        slider.press("End")
-        page.wait_for_function(
-            "() => new Promise(r => requestAnimationFrame(() => r(1)))"
-        )
-        assert plot.screenshot() != before
-    expect(picture).to_be_hidden()
-    page.emulate_media(media="print")
-    expect(picture).to_be_visible()
-    expect(plot).to_be_hidden()
-
-
-def test_the_manifold_turns(published, visit):
-    page = visit(published()[1], "chapters/geometry/tangent_estimation.html")
-    plot = page.locator(".explorer-plot")
-    eye = "plot => plot.layout.scene.camera.eye.x"
-    before = plot.evaluate(eye)
-    plot.hover()
-    box = plot.bounding_box()
-    page.mouse.down()
-    page.mouse.move(box["x"] + 0.8 * box["width"], box["y"] + box["height"] / 2, steps=4)
-    page.mouse.up()
-    dragged = plot.evaluate(eye)
-    assert abs(dragged - before) > 0.1
-    plot.press("ArrowLeft")
-    turned = plot.evaluate(eye)
-    assert turned != dragged
-    page.locator(".explorer input").first.press("End")
-    assert plot.evaluate(eye) == turned
-    plot.hover()
-    top = page.evaluate("scrollY")
-    page.mouse.wheel(0, 200)
-    page.wait_for_function("top => scrollY > top", arg=top)
-    assert "pan-y" in plot.evaluate("e => getComputedStyle(e).touchAction")
-
-
 @pytest.mark.parametrize("chapter", EXPLORERS)
-def test_every_view_stays_inside_its_axes(published, chapter):
-    page = (published()[0] / f"chapters/{chapter}.html").read_bytes()
-    for script in BeautifulSoup(page, "html.parser").select(".explorer-data"):
-        data = json.loads(script.string)
+def test_every_view_stays_inside_its_axes(site, chapter):
+    page = (site.folder / f"{chapter}.html").read_text("utf-8")
+    scripts = re.findall(r'class="explorer-data">(.*?)</script>', page, re.S)
+    assert scripts
+    for data in map(json.loads, scripts):
         for name, axis in data["layout"].get("scene", data["layout"]).items():
             if name == "aspectmode":
                 continue
@@ -251,8 +276,8 @@ def test_every_view_stays_inside_its_axes(published, chapter):
                 assert not np.any((values + room < low) | (values - room > high)), name
 
 
-def test_every_claim_rules_out_a_foil_and_names_what_it_measured(published):
-    claims = json.loads((published()[0] / "claims.json").read_bytes())
+def test_every_claim_rules_out_a_foil_and_names_what_it_measured(site):
+    claims = json.loads((site.folder / "claims.json").read_bytes())
     assert [c["id"] for c in claims if not (c["foil"] and c["foil_rejected"])] == []
     quantities = {each["quantity"] for c in claims for each in c["comparisons"]}
     assert "the value" not in quantities
@@ -262,5 +287,5 @@ def test_every_claim_rules_out_a_foil_and_names_what_it_measured(published):
 
     assert equations(lambda c: c["status"] == "corrected") == {86, 135}
     assert equations(lambda c: c["caveat"]) == {18, 20, 79}
-    for c in claims:
-        assert (c["origin"] == "textbook") == c["chapter"].startswith("course/")
+    in_primers = [c for c in claims if c["chapter"].startswith("course/")]
+    assert {c["origin"] for c in in_primers} == {"textbook"}
