@@ -71,6 +71,7 @@ class PlainNotebooks:
 
         text = SOLUTION_END.sub("", SOLUTION_START.sub("**Solution.**", text))
         text = _ROLE.sub(role, _DIRECTIVE.sub(self._directive, text))
+        text = re.sub(r'<span class="on-screen">.*?</span>', "", text, flags=re.S)
         text = re.sub(r"^\([\w-]+\)=\n", "", text, flags=re.M)
         return re.sub(
             r"\\([A-Za-z]+)", lambda m: self._macros.get(m[1], m[0]), text

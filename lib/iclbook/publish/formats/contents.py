@@ -74,9 +74,9 @@ class Places:
     ) -> None:
         for heading in headings:
             mark = book.add_outline_item(
-                heading.title,
-                self.page_numbers[heading.anchor] - 1,
-                parent,
+                title=heading.title,
+                page_number=self.page_numbers[heading.anchor] - 1,
+                parent=parent,
                 fit=Fit.xyz(top=self._places[heading.anchor].top),
                 is_open=parent is None,
             )
