@@ -167,6 +167,7 @@ def test_the_pdf_is_whole_and_its_contents_heads_and_bookmarks_lead_there(
     for_students = pypdf.PdfReader(built(course, "pdf", "student") / "iclbook.pdf")
     text = " ".join(page.extract_text() for page in for_students.pages)
     assert "Doubling" in text and "marmalade" not in text
+    assert for_students.metadata.title == "iclbook, student edition"
 
 
 def test_a_missing_browser_is_named_before_anything_runs(course, monkeypatch):

@@ -71,7 +71,8 @@ def write(root: Path, site: Path, out: Path, title: str, browser: str) -> Path:
 
     whole = printed("book.html", articles=articles)
     places = contents.Places(whole)
-    book = PdfWriter(whole, incremental=True)
+    book = PdfWriter(clone_from=whole)
+    book.pdf_header = whole.pdf_header
     # A browser cannot print the page on which a link ends. So the contents go through
     # the press again with only their numbers showing, which is quicker than the book.
     numbers = printed("page_numbers.html", numbers=places.page_numbers)

@@ -53,9 +53,9 @@ def write(
             decks.write_week(name, week, links, with_solutions)
             index[_heading(week)] = links | {name: "Objectives, lab and homework"}
     if SHORT_PATH in pages(root):
-        path = article(site, SHORT_PATH)
-        index[_heading(path)] = decks.write_lectures(
-            "short", _heading(path), path.select("table")
+        short = article(site, SHORT_PATH)
+        index[_heading(short)] = decks.write_lectures(
+            "short", _heading(short), short.select("table")
         )
     for path in (root / lectures.FOLDER).glob("*.md"):
         if not (out / f"{path.stem}.html").is_file():
