@@ -76,6 +76,7 @@ parts:
       - file: docs/results
       - file: docs/clusters
       - file: docs/library
+      - file: docs/regression
       - file: docs/manifold
       - file: docs/reference
       - file: docs/performance
