@@ -41,18 +41,29 @@ def site(chromium, tmp_path_factory):
         server.shutdown()
 
 
+# The invisible copy of each formula, for screen readers, is a quarter of a page's cost.
+# So the tests that open every page ask for most of them with ?seen-only.
+SEEN_ONLY = """document.addEventListener("readystatechange", () => {
+    if (location.search == "?seen-only" && window.MathJax?.options) {
+        MathJax.options.renderActions = { assistiveMml: [] };
+    }
+}, { once: true })"""
+
+
 @pytest.fixture(scope="module")
 def tab(chromium):
     """The tests share it, since a new one compiles MathJax and the theme again."""
     flags = [
         *QUIET_FLAGS,
         "--enable-unsafe-swiftshader",  # WebGL without a GPU
+        "--disable-gpu-compositing",  # and nothing else goes that slow way
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         page = browser.new_context(reduced_motion="reduce").new_page()
         page.set_default_timeout(PATIENCE)
+        page.add_init_script(SEEN_ONLY)
         yield page
         browser.close()
 

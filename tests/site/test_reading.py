@@ -97,9 +97,11 @@ def turn_the_solid_figure(page):
 def test_a_page_is_whole_fits_its_window_and_its_sliders_work(
     site, visit, formulas, name
 ):
-    # Sliders must work from disk, where a browser allows a script the least.
-    base = f"{site.folder.as_uri()}/" if name in EXPLORERS else site.address
-    page = visit(base, f"{name}.html")
+    if name in EXPLORERS:  # from disk, where a browser allows a script the least
+        page = visit(site.folder.as_uri(), f"/{name}.html")
+        assert page.locator("mjx-assistive-mml").count() > 0
+    else:
+        page = visit(site.address, f"{name}.html?seen-only")
     wait_until_it_fits(page)
     formulas[name] = read_on_a_phone(page)
     if name in EXPLORERS:

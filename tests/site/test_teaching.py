@@ -128,7 +128,7 @@ MISFITS = """() => Reveal.getSlides().filter((slide, index) => {
 
 @pytest.mark.parametrize("name", WEEKS + LECTURES)
 def test_a_deck_works_from_disk_and_every_slide_fits_at_full_size(decks, visit, name):
-    page = visit(decks.as_uri(), f"/{name}.html")
+    page = visit(decks.as_uri(), f"/{name}.html?seen-only")
     page.wait_for_function("Reveal.isReady()")
     page.keyboard.press("Space")
     assert page.evaluate("Reveal.getSlidePastCount()") == 1
