@@ -1,5 +1,6 @@
 """The whole book as one long page, printed by a headless browser."""
 
+import logging
 import os
 import shutil
 import subprocess
@@ -71,6 +72,8 @@ def write(root: Path, site: Path, out: Path, title: str, browser: str) -> Path:
 
     whole = printed("book.html", articles=articles)
     places = contents.Places(whole)
+    # Copying the real book adds a few objects, which pypdf reports although it does no harm.
+    logging.getLogger(PdfWriter.__module__).setLevel(logging.ERROR)
     book = PdfWriter(clone_from=whole)
     book.pdf_header = whole.pdf_header
     # A browser cannot print the page on which a link ends. So the contents go through
