@@ -30,6 +30,7 @@ COMMANDS = [
         *ROOT.glob("*.md"),
         *ROOT.glob("docs/*.md"),
         *ROOT.glob("chapters/*/*.md"),
+        *ROOT.glob("lectures/*.md"),
     ]
     for command in re.findall(
         r"iclbook run (\w+/\w+ (?:\\\n|[^`\n])+)", page.read_text("utf-8")
