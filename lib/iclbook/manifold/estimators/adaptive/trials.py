@@ -75,8 +75,7 @@ class Trial:
             self._candidates += [(count, each, fits) for each in degrees]
             self._errors = np.c_[self._errors, self._block_errors(fits)[:, degrees]]
             # A higher degree starts late, and may yet win after the lower ones have peaked.
-            newest = max(winner for _, winner in self._split(0, len(blocks))[1])
-            is_stale = degree == top and self._candidates[newest][0] < count
+            is_stale = degree == top and self._widest_winner() < count
             stale = stale + 1 if is_stale and not self._still_falling(len(degrees)) else 0
             if stale == _PATIENCE:
                 break
@@ -119,6 +118,13 @@ class Trial:
         inexact = least[least > self._exact]
         typical = _lower_quartile(inexact) if len(inexact) else 0
         return 2 * self._sizes[:, None] * np.log(self._errors + typical)
+
+    def _widest_winner(self) -> int:
+        """The widest window that is the best so far for a region, or for a quarter of all."""
+        quarters = np.array_split(self._losses(), min(4, len(self._blocks)))
+        winners = [_simplest_best(quarter.sum(axis=0)) for quarter in quarters]
+        winners += [winner for _, winner in self._split(0, len(self._blocks))[1]]
+        return self._candidates[max(winners)][0]
 
     def _still_falling(self, degrees: int) -> bool:
         """Whether the highest degree did better in the last window than in the one before."""
