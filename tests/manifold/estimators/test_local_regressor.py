@@ -98,9 +98,7 @@ def test_each_region_has_its_own_dimension_and_window():
     rng = np.random.default_rng(0)
     t, sheet = rng.uniform(size=600), rng.uniform(size=(300, 2))
     x = np.r_[np.c_[t, 0 * t, 0 * t], np.c_[sheet, np.full(300, 5)]]
-    y = np.r_[np.sin(80 * t) * (t > np.pi / 4), sheet[:, 0]] + 0.1 * rng.normal(
-        size=900
-    )
+    y = np.r_[np.sin(80 * t) * (t > np.pi / 4), sheet[:, 0]] + 0.1 * rng.normal(size=900)
     model = LocalRegressor().fit(x, y)
     used = model.structure([[0.1, 0, 0], [0.9, 0, 0], [0.5, 0.5, 5]])
     calm, busy, flat = (model.regions_.loc[number] for number in used["region"])
