@@ -6,6 +6,7 @@ import pytest
 from iclbook import manifold
 from iclbook.manifold.transformers import compiled
 from iclbook.manifold.transformers.compiled import mixed
+from iclbook.manifold.transformers.compiled.network import Attention
 
 
 def world(dims, smoothness, ambient=4, **options):
@@ -39,6 +40,8 @@ def by_hand(p, dim, degree, h):
 def test_one_set_of_weights_is_within_1_over_n_on_every_component(mixture):
     estimator = compiled.TangentEstimator(mixture=mixture, n=150)
     network, rng = compiled.compile_estimator(estimator), np.random.default_rng(0)
+    # The entropy in geometry/near_erm counts on this number.
+    assert sum(isinstance(layer, Attention) for layer in network.layers) == 4
     for k, piece in enumerate(mixture.components):
         fresh = [manifold.sample_prompt(rng, mixture, 150, component=k) for _ in range(4)]
         good = [p for p in fresh if not estimator.faults(p)]
