@@ -1,6 +1,4 @@
-import dataclasses
 import itertools
-from unittest import mock
 
 import mpmath as mp
 import numpy as np
@@ -142,17 +140,3 @@ def test_trace_estimate_is_the_harmonic_mean_of_the_spectrum(ridge):
         )
         expected = 0 if n > 42 and not ridge else n / np.sum(1 / (spectrum + ridge))
         assert xi == pytest.approx(expected, rel=1e-9, abs=1e-14)
-
-
-def test_the_tasks_blocks_save_iterations_and_keep_the_answer(monkeypatch):
-    contexts = draw(20, 12, 840, 200, 0)
-    axes = svd.principal_axes(contexts)[1]
-    aligned = dataclasses.replace(contexts, averages=contexts.averages @ axes.T)
-    products = mock.Mock(wraps=iterative._rough_pull)
-    monkeypatch.setattr(iterative, "_rough_pull", products)
-    guided, steps = iterative.solve(aligned, 1e-5), products.call_count
-    monkeypatch.setattr(iterative.task_blocks, "inverse", lambda *_: None)
-    plain = iterative.solve(aligned, 1e-5)
-    assert steps < 0.95 * (products.call_count - steps)
-    assert distance(guided, plain) < 1e-7
-    assert distance(guided, svd.solve(aligned, 1e-5)) < 1e-7

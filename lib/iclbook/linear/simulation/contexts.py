@@ -25,8 +25,6 @@ class Contexts:
         n × (d + 1): the averages v of y·(d x, y) over each context's examples.
     labels
         The n labels of the queries.
-    period
-        The number of tasks, if the contexts take them in turn. It only speeds up training.
 
     Examples
     --------
@@ -42,14 +40,12 @@ class Contexts:
     queries: Array
     averages: Array
     labels: Array
-    period: int | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: slice) -> "Contexts":
-        arrays = self.queries[rows], self.averages[rows], self.labels[rows]
-        return Contexts(*arrays, self.period)
+        return Contexts(self.queries[rows], self.averages[rows], self.labels[rows])
 
     def chunks(self) -> Iterator["Contexts"]:
         return (self[low : low + _CHUNK] for low in range(0, len(self), _CHUNK))
@@ -117,7 +113,7 @@ def sample_contexts(
 
     # Two streams, each read row by row: the first contexts do not depend on n.
     gaussians, chi_squares = map(np.random.default_rng, rng.integers(2**63, size=(2, 2)))
-    contexts = Contexts(np.empty((n, d)), np.empty((n, d + 1)), np.empty(n), k)
+    contexts = Contexts(np.empty((n, d)), np.empty((n, d + 1)), np.empty(n))
     for index, chunk in enumerate(contexts.chunks()):
         w = tasks[(index * _CHUNK + np.arange(len(chunk))) % k]
         draws = gaussians.standard_normal((len(chunk), 2 * d + 1))
