@@ -46,7 +46,7 @@ def project(learned: Array, tasks: Array, gamma: float, sigma: float) -> Array:
     # At γ = 0 a mode that no task reaches has s_j = 0 and e_j = 0: leave it out.
     reached = eigenvalues > rounding_level(eigenvalues)
     terms = source @ modes * reached
-    overlaps = np.sum((learned @ modes) * terms, axis=-2)
+    overlaps = np.einsum("...ij,ij->...j", learned @ modes, terms)
     parts = np.where(reached, eigenvalues, 1), np.sum(terms**2, axis=0), overlaps
     return np.stack(np.broadcast_arrays(*parts), axis=-2)
 

@@ -117,7 +117,7 @@ def sample_contexts(
     for index, chunk in enumerate(contexts.chunks()):
         w = tasks[(index * _CHUNK + np.arange(len(chunk))) % k]
         draws = gaussians.standard_normal((len(chunk), 2 * d + 1))
-        chunk.queries[:] = draws[:, :d] / math.sqrt(d)
+        np.divide(draws[:, :d], math.sqrt(d), out=chunk.queries)
         chunk.labels[:] = np.vecdot(w, chunk.queries) + sigma * draws[:, -1]
         # Σy² over its mean
         power = (

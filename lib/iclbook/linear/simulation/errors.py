@@ -68,4 +68,4 @@ def exact_errors(
 
 
 def _squared_norm(matrices: Array) -> Array:
-    return np.sum(matrices**2, axis=(-2, -1))
+    return np.einsum("...ij,...ij->...", matrices, matrices)

@@ -5,6 +5,7 @@ ridge nλ/d moves with n. Conjugate gradients make up that difference.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,6 +43,8 @@ def solve(contexts: Contexts, ridge: float, sizes: Sizes) -> Iterator[Array]:
                 yield from solve(contexts, ridge, part)
             return
         weights = corrected
+    # Weighting the queries is faster along a column than along a short row.
+    contexts = replace(contexts, queries=np.asfortranarray(contexts.queries))
     for size, row in zip(sizes, weights, strict=True):
         yield contexts[:size].combine(row[:size])
 

@@ -1,7 +1,7 @@
 """The Cholesky factor of a Gram matrix, made to solve many leading blocks at once.
 
-LAPACK's routines would need the Gram matrix built first, and would solve every system at
-full size. Working in panels avoids both, which halves the time of a sweep in τ.
+LAPACK would solve every system at full size. Working in panels lets the smaller systems
+drop out, which saves two thirds of the operations in a sweep of τ.
 """
 
 import numpy as np
@@ -10,28 +10,28 @@ from scipy.linalg import lapack
 from iclbook.linear.simulation.contexts import Contexts
 from iclbook.validation import Array, Sizes
 
+_WIDTH = 72
+
 
 class GramFactor:
     """L with LLᵀ = HHᵀ + shift. Raises LinAlgError if that is not positive definite."""
 
     def __init__(self, contexts: Contexts, shift: float) -> None:
         x, v, n = contexts.queries, contexts.averages, len(contexts)
-        width = max(48, n // 32)
-        self._lower = lower = np.empty((n, n))  # filled below the diagonal blocks only
-        self._panels: list[tuple[int, int, Array]] = []
-        for low in range(0, n, width):
-            high = min(low + width, n)
-            panel = x[low:] @ x[low:high].T
-            panel *= v[low:] @ v[low:high].T
-            panel -= lower[low:, :low] @ lower[low:high, :low].T
-            block = panel[: high - low]
-            block.flat[:: high - low + 1] += shift
-            root, failed = lapack.dpotrf(block, lower=1)
-            if failed:
-                raise np.linalg.LinAlgError("the Gram matrix is not positive definite")
-            inverse, _ = lapack.dtrtri(root, lower=1, overwrite_c=1)
-            np.matmul(panel[high - low :], inverse.T, out=lower[high:, low:high])
-            self._panels.append((low, high, inverse))
+        edges = [(low, min(low + _WIDTH, n)) for low in range(0, n, _WIDTH)]
+        gram = np.empty((n, n))  # LAPACK reads only one triangle
+        for low, high in edges:
+            panel = np.matmul(x[low:high], x[:high].T, out=gram[low:high, :high])
+            panel *= v[low:high] @ v[:high].T
+        gram.flat[:: n + 1] += shift
+        upper, failed = lapack.dpotrf(gram.T, clean=0, overwrite_a=1)
+        if failed:
+            raise np.linalg.LinAlgError("the Gram matrix is not positive definite")
+        self._lower = upper.T
+        self._panels = [
+            (low, high, np.tril(lapack.dtrtri(upper[low:high, low:high])[0].T))
+            for low, high in edges
+        ]
 
     def solve(self, right: Array, sizes: Sizes) -> Array:
         """Row i solves the leading system of size sizes[i], which ascend. The rest is 0.
