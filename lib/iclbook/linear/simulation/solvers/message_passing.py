@@ -62,9 +62,9 @@ class MessagePassing:
         gains, batches = self._gains, self._batches
         # From here on P carries the gains, so that it can multiply x and v as it stands.
         learned = source.astype("f") * gains
-        drive = learned / self._stiffness / len(batches)
         compliance = gains**2 / self._stiffness
-        messages = [learned / len(batches)] * len(batches)
+        # P is always source/stiffness plus the latest message from each batch.
+        messages = [(learned - learned / self._stiffness) / len(batches)] * len(batches)
         errors = [np.zeros_like(batch.trust) for batch in batches]
         ones = np.ones(len(learned), "f")  # a product adds up rows faster than sum does
         for _ in range(max_passes):
@@ -74,7 +74,8 @@ class MessagePassing:
                 work *= x
                 error += trust * (ones @ work - error)
                 pull = np.multiply(x, error, out=work) @ v.T
-                message = drive + share * learned - compliance * pull
+                pull *= compliance
+                message = share * learned - pull
                 learned += message - messages[index]
                 messages[index] = message
             change = np.linalg.norm((learned - before) / gains)
