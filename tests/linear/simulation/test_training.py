@@ -140,3 +140,23 @@ def test_trace_estimate_is_the_harmonic_mean_of_the_spectrum(ridge):
         )
         expected = 0 if n > 42 and not ridge else n / np.sum(1 / (spectrum + ridge))
         assert xi == pytest.approx(expected, rel=1e-9, abs=1e-14)
+
+
+def with_one_large_task(factor, n):
+    rng = np.random.default_rng(0)
+    tasks = simulation.draw_tasks(rng, 150, 12)
+    tasks[0] *= factor
+    return simulation.sample_contexts(rng, tasks, n, 120, 0.1)
+
+
+@pytest.mark.parametrize("n", [60, 600])
+@pytest.mark.parametrize("factor", [0, 30, 100, 1e3, 1e5])
+def test_one_large_task_does_not_hide_the_errors_on_the_others(monkeypatch, factor, n):
+    contexts = with_one_large_task(factor, n)
+    monkeypatch.setattr(planning, "_iterations", lambda load, _: 0 * load)  # so iterate
+    assert distance(simulation.train(contexts, 1e-5), svd.solve(contexts, 1e-5)) < 1e-5
+
+
+def test_tasks_too_unequal_for_iteration_are_refused_if_no_matrix_fits():
+    with pytest.raises(linear.ConvergenceError, match="differ too much in size"):
+        simulation.train_nested(with_one_large_task(1e3, 600), 1e-5, [600], 1e-6)
