@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from distances import distance
 from iclbook.linear import simulation
 from iclbook.linear.simulation.solvers import iterative, message_passing, svd
 
@@ -16,10 +17,6 @@ def aligned(tau, k, length, sigma=0.1, decay=0):
     contexts.queries[:] *= np.arange(1, D + 1) ** (-decay / 2)
     axes = svd.principal_axes(contexts)[1]
     return dataclasses.replace(contexts, averages=contexts.averages @ axes.T)
-
-
-def distance(a, b):
-    return np.linalg.norm(a - b) / np.linalg.norm(b)
 
 
 @pytest.mark.parametrize("ridge", [0, 1e-5, 10])

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from distances import distance
 from iclbook.linear import simulation
 from iclbook.linear.simulation.solvers import gram, gram_factor, svd
 
@@ -21,10 +22,8 @@ def draw(length, sigma, first_task=1):
 
 def worst_error(contexts, ridge, checked=(0, 2, 5, 8, 10)):
     learned = list(gram.solve(contexts, ridge, SIZES))
-    truths = {i: svd.solve(contexts[: SIZES[i]], ridge) for i in checked}
     return max(
-        np.linalg.norm(learned[i] - truth) / np.linalg.norm(truth)
-        for i, truth in truths.items()
+        distance(learned[i], svd.solve(contexts[: SIZES[i]], ridge)) for i in checked
     )
 
 

@@ -4,6 +4,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
+from distances import distance
 from iclbook import linear
 from iclbook.linear import simulation
 from iclbook.linear.simulation import planning
@@ -15,10 +16,6 @@ def draw(d, k, n, length, sigma):
     return simulation.sample_contexts(
         rng, simulation.draw_tasks(rng, k, d), n, length, sigma
     )
-
-
-def distance(a, b):
-    return np.linalg.norm(a - b) / np.linalg.norm(b)
 
 
 @pytest.mark.parametrize("ridge", [1e-4, 1e-2, 10])

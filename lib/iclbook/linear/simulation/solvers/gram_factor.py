@@ -18,7 +18,7 @@ from iclbook.validation import Array, Sizes
 
 _WIDTH = 72
 _FEW_SYSTEMS = 7  # up to here, BLAS spends longer copying panels than multiplying them
-_ROUTINES = {
+_ROUTINES = {  # by name, since mypy cannot follow scipy's get_lapack_funcs
     "float32": (lapack.spotrf, lapack.strtri),
     "float64": (lapack.dpotrf, lapack.dtrtri),
 }
@@ -47,6 +47,7 @@ def gram_product(gram: Array, vectors: Array, sizes: Sizes) -> Array:
 
 
 def in_single_precision(gram: Array) -> NDArray[np.float32]:
+    """A copy of the filled part. The rest may hold numbers that would overflow."""
     single = np.empty_like(gram, np.float32)
     for low, high in _panels(len(gram)):
         single[low:high, :high] = gram[low:high, :high]
