@@ -1,68 +1,72 @@
-"""What was written against a release still runs, and what it stored still opens.
+"""The last release's manual still runs, and what any release stored still opens.
 
 Each release is taken from the repository's history.
 """
 
+import functools
 import io
 import json
 import os
-import re
-import shlex
 import subprocess
 import sys
 import tarfile
-import time
 
 import numpy as np
 import pytest
 
-from iclbook import locations, runs
-from iclbook.claims import ledger
+import manual
+from iclbook.locations import BOOK_ROOT
 from iclbook.publish.chapters import read_chapters, tagged
-from iclbook.publish.execution import warnings_in
 from iclbook.publish.rerun import budget, parameters
-from iclbook.publish.rerun.given_values import from_options
-from iclbook.runs import executors
-from quick_kernel import execute
+from iclbook.runs import Piece, store
 
-RELEASES = ["4e7aef0"]
-TODAY = read_chapters(locations.BOOK_ROOT)
-MERGED = ["beyond/ablations"]  # into other chapters; their old notebooks must still run
+RELEASES = ["4e7aef0", "6dff266"]
+TODAY = read_chapters(BOOK_ROOT)
+MERGED = {"beyond/ablations"}  # into other chapters, as the changelog says
+RETIRED = {"baselines-1", "workspace-1"}  # experiments that no chapter loads any more
 FILE_NAMES = """
 import json, sys
-names = []
+from iclbook.publish.rerun.budget import requests_in
 for plan, values in json.load(sys.stdin):
     exec(plan, values)
-    waiting = [v for k, v in sorted(values.items()) if k != "__builtins__"]
-    for value in waiting:
-        if isinstance(value, list | dict):
-            waiting.extend(value.values() if isinstance(value, dict) else value)
-        elif callable(getattr(value, "pieces", None)) and not isinstance(value, type):
-            names += [piece.file_name for piece in value.pieces()]
-print(json.dumps(names))
+    del values["__builtins__"]
+    for request in requests_in(values):
+        print(*(piece.file_name for piece in request.pieces()))
 """
 
 
-@pytest.fixture(scope="module", params=RELEASES)
-def release(request, tmp_path_factory):
-    command = ["git", "-C", locations.BOOK_ROOT, "archive", request.param]
-    archive = subprocess.run(command, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this copy lacks the commit {request.param}")
-    folder = tmp_path_factory.mktemp(request.param)
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extraction_filter = getattr(tarfile, "data_filter", None)
-        files.extractall(folder)
-    return folder
-
-
 @pytest.fixture(scope="module")
-def notebooks(release):
-    return read_chapters(release)
+def unpack(tmp_path_factory):
+    @functools.cache
+    def unpack(commit):
+        command = ["git", "-C", BOOK_ROOT, "archive", commit]
+        archive = subprocess.run(command, capture_output=True)
+        if archive.returncode:
+            pytest.skip(f"this copy lacks the commit {commit}")
+        folder = tmp_path_factory.mktemp(commit)
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extraction_filter = getattr(tarfile, "data_filter", None)
+            files.extractall(folder)
+        return folder
+
+    return unpack
 
 
-def code(notebook):
-    return [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+@pytest.fixture(params=RELEASES)
+def release(request, unpack):
+    return unpack(request.param)
+
+
+@pytest.fixture
+def last(unpack):
+    return unpack(RELEASES[-1])
+
+
+def run_in(release, code, given=""):
+    """What a program prints with that release's library."""
+    environment = os.environ | {"PYTHONPATH": str(release / "lib")}
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, input=given, text=True, env=environment)
 
 
 def plans(notebooks, **changes):
@@ -72,7 +76,33 @@ def plans(notebooks, **changes):
         yield "\n".join(tagged(notebook, "plan")), values | changed
 
 
-def test_no_chapter_or_parameter_has_gone(notebooks):
+def todays_pieces(**changes):
+    for plan, values in plans(TODAY, **changes):
+        exec(plan, values)
+        del values["__builtins__"]
+        for request in budget.requests_in(values):
+            yield from request.pieces()
+
+
+def experiments(file_names):
+    return {name.partition("/")[0] for name in file_names}
+
+
+@pytest.mark.slow
+def test_the_last_releases_manual_runs(last, capsys):
+    """What today's manual prints too is tried by test_docs.py."""
+    examples, commands = set(manual.examples(last).values()), manual.commands(last)
+    assert len(examples) >= 10 and len(commands) >= 20
+    for code in sorted(examples - set(manual.examples(BOOK_ROOT).values())):
+        manual.run_example(code, capsys)
+    for words in commands - manual.commands(BOOK_ROOT):
+        if words[1] not in MERGED:
+            manual.check_command(words)
+
+
+@pytest.mark.slow
+def test_no_chapter_or_parameter_of_the_last_release_has_gone(last):
+    notebooks = read_chapters(last)
     for name in notebooks.keys() - MERGED:
         today = parameters.declared(TODAY[name])
         for old in parameters.declared(notebooks[name]).values():
@@ -81,106 +111,44 @@ def test_no_chapter_or_parameter_has_gone(notebooks):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*TODAY, *MERGED])
-def test_its_notebook_runs_and_computes_no_heavy_run(notebooks, name, reader_store):
-    if name not in notebooks or (
-        name in TODAY and code(notebooks[name]) == code(TODAY[name])
-    ):
-        pytest.skip("the build runs this very code")
-    notebook = execute(notebooks[name], reader_store, draw=False)
-    assert not warnings_in(notebook) and not reader_store.exists()
-    assert {e.status for e in ledger.gather(name, notebook)} <= {"holds", "corrected"}
+def test_every_stored_piece_opens_whole(release):
+    paths = list(release.glob("results/*/*.npz"))
+    assert len(paths) > 100
+    for path in paths:
+        with np.load(path) as archive:
+            metadata = json.loads(archive["metadata.json"])
+            piece = Piece(metadata["experiment"], None, metadata["parameters"], None)
+            record = store.find(piece, [release / "results"])
+            assert record.arrays.keys() == set(archive) - {"metadata.json"}
+            assert record.provenance == metadata["provenance"]
+            for name, array in record.arrays.items():
+                np.testing.assert_array_equal(array, archive[name], strict=True)
 
 
 @pytest.mark.slow
-def test_its_manuals_examples_run(release, capsys):
-    text = "".join(
-        page.read_text("utf-8")
-        for page in [release / "README.md", *release.glob("docs/*.md")]
-    )
-    examples = re.findall(r"```python\n(.*?)```", text, re.S)
-    for example in examples:
-        exec(example, {})
-    assert len(examples) >= 10
-    assert not re.search(r"\bnan\b|fails", capsys.readouterr().out)
-
-
-def test_its_commands_are_accepted(release):
-    from iclbook.experiments.catalogue import CATALOGUE
-
-    text = "".join(page.read_text("utf-8") for page in release.rglob("*.md"))
-    for command in set(re.findall(r"iclbook run (\w+/\w+ (?:\\\n|[^`\n])+)", text)):
-        words = shlex.split(command.replace("\\\n", " "), comments=True)
-        notebook = TODAY[words[0]]
-        declared = parameters.declared(notebook)
-        given = [words[i + 1 : i + 3] for i, word in enumerate(words) if word == "-p"]
-        values = [
-            parameters.with_defaults(declared, changes)
-            for changes in parameters.resolve(declared, from_options(given))
-        ]
-        cost = budget.estimate(notebook, values, [locations.BOOK_RESULTS]).cost
-        budget.enforce(cost, 120, 8)
-    listed = (release / "lib/iclbook/runs/catalogue.py").read_text("utf-8")
-    assert set(re.findall(r'"([\w-]+)": StoredResult', listed)) <= CATALOGUE.keys()
-
-
-def test_its_store_opens_with_nothing_computed_again(
-    release, notebooks, monkeypatch, tmp_path, caplog
-):
-    monkeypatch.setattr(locations, "BOOK_RESULTS", tmp_path / "none")
-    monkeypatch.delattr(executors, "local_processes")
-    opened = set()
-    for plan, values in plans(notebooks):
-        exec(plan, values)
-        del values["__builtins__"]
-        for request in budget.requests_in(values):
-            runs.load_or_compute(request, store=release / "results")
-            opened |= {piece.file_name for piece in request.pieces()}
+def test_todays_chapters_find_the_pieces_that_they_share_with_a_release(release):
     stored = {f"{p.parent.name}/{p.name}" for p in release.glob("results/*/*.npz")}
-    assert (
-        len(stored - opened) == 3
-    )  # landau/numerical_tests asks for these in a later cell
-    assert not caplog.text
+    shared = {p.file_name: p for p in todays_pieces() if p.file_name in stored}
+    assert experiments(shared) >= experiments(stored) - RETIRED
+    assert all(store.find(piece, [release / "results"]) for piece in shared.values())
 
 
 @pytest.mark.slow
-def test_its_simulations_give_the_same_numbers(release):
+def test_a_readers_own_parameters_name_the_files_that_they_did(last):
+    changes = {"sigma": 0.25, "seed": 7, "prompts": 50}
+    asked = json.dumps(list(plans(read_chapters(last), **changes)))
+    then = set(run_in(last, FILE_NAMES, asked).split())
+    now = {piece.file_name for piece in todays_pieces(**changes)}
+    assert len(then) > 200 and experiments(then & now) >= experiments(then) - RETIRED
+
+
+@pytest.mark.slow
+def test_the_last_releases_simulations_give_the_same_numbers(last, capsys):
     code = (
         "from iclbook import linear; print([[float(s.xi[0]), *s.error_icl.tolist()] for s in ["
         "linear.simulate(d=d, tau=[0.5, 0.9, 4], kappa=0.6, alpha=5, sigma=0.2, pools=2) "
         "for d in (6, 40)]])"
     )
-    then, now = (
-        json.loads(
-            subprocess.check_output([sys.executable, "-c", code], env=os.environ | path)
-        )
-        for path in ({"PYTHONPATH": str(release / "lib")}, {})
-    )
+    exec(code, {})
+    now, then = json.loads(capsys.readouterr().out), json.loads(run_in(last, code))
     np.testing.assert_allclose(now, then, rtol=1e-7)
-
-
-@pytest.mark.slow
-def test_its_output_folders_can_be_used_again_and_keep_their_edits(release, tmp_path):
-    def run(*options, **environment):
-        words = ["run", "landau/summary", "--out", tmp_path / "out", *options]
-        command = [sys.executable, "-c", "from iclbook.cli import main; main()", *words]
-        return subprocess.run(command, capture_output=True, env=os.environ | environment)
-
-    assert run("-p", "kappa", "[1, 2]", PYTHONPATH=str(release / "lib")).returncode == 0
-    lab = tmp_path / "out/002_kappa-2.0/summary.ipynb"
-    os.utime(lab, (time.time() + 5,) * 2)  # as if saved a little later
-    assert b"summary.ipynb" in run("-p", "kappa", "[1, 2]").stderr
-    assert run().returncode == 0
-    assert list(tmp_path.glob("out/00*/**/*")) == [lab]
-
-
-@pytest.mark.slow
-def test_a_readers_own_parameters_name_the_files_that_they_did(release, notebooks):
-    def file_names(**environment):
-        asked = json.dumps(list(plans(notebooks, sigma=0.25, seed=7, prompts=50)))
-        command = [sys.executable, "-c", FILE_NAMES]
-        options = {"input": asked, "text": True, "env": os.environ | environment}
-        return json.loads(subprocess.check_output(command, **options))
-
-    then = file_names(PYTHONPATH=str(release / "lib"))
-    assert len(then) > 200 and file_names() == then

@@ -22,7 +22,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0  # the tests run the notebooks of earlier releases
+          fetch-depth: 0  # the tests open the results of earlier releases
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}

@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 
 from iclbook.book.answers import PASSED, Case, WrongAnswer, examine
-from iclbook.book.page import grade
-from iclbook.claims import close
 from iclbook.publish.execution import CellError, execute
 
 CUBES = [Case([3], 27, {"Cube it, and do not square it.": 9}), Case([-1], -1)]
@@ -87,12 +85,6 @@ def test_a_check_may_measure_the_result_or_call_the_answer_its_own_way():
 def test_a_check_with_no_case_cannot_pass():
     with pytest.raises(ValueError, match="empty"):
         examine(abs, [])
-
-
-@pytest.mark.parametrize("answer", [9, float("nan")])
-def test_the_checks_of_released_notebooks_say_which_comparison_fails(answer):
-    with pytest.raises(AssertionError, match="For comparison 2"):
-        grade(close(1, 1), close(answer, 8))
 
 
 @pytest.mark.slow

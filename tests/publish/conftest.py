@@ -93,11 +93,11 @@ Write `double(x)`, which is not $\\Tr x$ {cite}`landau`.
 ```{code-cell} ipython3
 :tags: [check, hide-input]
 
-from iclbook.book.page import grade
+from iclbook.book.answers import Case, examine
 
 
 def check_double(answer):
-    grade(close(answer(4), 8))
+    examine(answer, [Case([4], 8)])
 ```
 
 ```{solution-start} doubling

@@ -1,4 +1,4 @@
-"""How a chapter puts computed numbers, formulas and marks on its page."""
+"""How a chapter puts computed numbers and formulas on its page."""
 
 from typing import Any, SupportsFloat
 
@@ -6,11 +6,9 @@ import sympy as sp
 from IPython.display import HTML, Math, display
 from myst_nb import glue
 
-from iclbook.book.answers import PASSED, WrongAnswer
-from iclbook.claims.outcome import Check
 from iclbook.claims.verdict import typeset_maths
 
-__all__ = ["grade", "provenance", "quote", "say", "show", "table"]
+__all__ = ["provenance", "quote", "say", "show", "table"]
 
 
 def quote(**numbers: SupportsFloat) -> None:
@@ -119,28 +117,6 @@ def provenance(records: list[dict[str, Any]]) -> None:
         f"and scipy {each('scipy')}."
     )
     display(HTML(f'<p class="provenance">{typeset_maths(text)}</p>'))
-
-
-def grade(first: Check, *others: Check) -> None:
-    """Print ✓ if some checks pass, and raise if not. To try a function, prefer `examine`.
-
-    Parameters
-    ----------
-    first, *others
-        Checks from `iclbook.claims`, which must all pass.
-
-    Examples
-    --------
-    >>> from iclbook import claims
-    >>> from iclbook.book import page
-    >>> page.grade(claims.close(2 + 2, 4))
-    ✓ The answer passes its check.
-    """
-    for number, check in enumerate((first, *others), 1):
-        if not check.passed:
-            what = check.quantity or f"comparison {number}"
-            raise WrongAnswer(f"For {what}, the result is: {check.reading}.")
-    print(PASSED)
 
 
 def _as_text(value: Any) -> str:

@@ -1,8 +1,8 @@
 """Heavy runs: computed once, in parallel and in pieces, then loaded from disk."""
 
+from importlib import import_module
 from typing import Any
 
-from iclbook import moved
 from iclbook.cost import Cost
 from iclbook.runs.grid import Grid, GridResult
 from iclbook.runs.pieces import Piece, Record
@@ -25,4 +25,4 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return moved.find(__name__, name)
+    return getattr(import_module("iclbook.experiments.phase_diagram"), name)
