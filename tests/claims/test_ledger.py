@@ -75,7 +75,7 @@ def test_the_ledger_is_strict_json_and_reads_back(notebook, tmp_path):
 
 
 def test_problems_names_failures_repeats_and_gaps(notebook):
-    claim("a.b", "fine", PASS, equations=[1])
+    claim("a.b", "fine", PASS.rejects("two", 2), equations=[1])
     assert not ledger.problems(
         entries(notebook), ledger.EquationIndex(2, {2: "a symbol"})
     )
@@ -101,13 +101,15 @@ def test_problems_names_failures_repeats_and_gaps(notebook):
         (FAIL.rejects("one", 1), {}, "fails", None),
     ],
 )
-def test_a_foil_that_passes_stops_a_build(notebook, check, options, mark, rejected):
+def test_a_passing_or_missing_foil_stops_a_build(
+    notebook, check, options, mark, rejected
+):
     claim("a.b", "statement", check, **options)
     (entry,) = entries(notebook)
     assert (entry.mark, entry.foil_rejected) == (mark, rejected)
     assert entry.status in ("holds", "out_of_range", "fails")  # the released values
     stops = bool(ledger.problems([entry], ledger.EquationIndex(0, {})))
-    assert stops == (mark in ("undecided", "fails"))
+    assert stops == (mark in ("undecided", "fails") or (check is PASS and not options))
     page = notebook["cells"][0].outputs[0].data["text/html"]
     assert ("cannot tell" in page, "Ruled out" in page) == (
         rejected is False,

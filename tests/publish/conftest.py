@@ -33,7 +33,8 @@ from iclbook.claims import claim, close
 with open(LOG, "a") as log:
     print("NAME", file=log)
 quote(answer=6 * 7)
-claim("test.NAME", "One is $|1|$, exactly.", close(1, 1), equations=[NUMBER])
+check = close(1, 1).rejects("three", 3)
+claim("test.NAME", "One is $|1|$, exactly.", check, equations=[NUMBER])
 ```
 """
 

@@ -76,6 +76,7 @@ def test_a_chapter_saved_on_windows_is_the_same_chapter(book):
         ("6 * 7", "__import__('os')._exit(1)", "Kernel died"),
         ("close(1, 1)", "close(1, 2)", "claim test.first fails"),
         ("close(1, 1)", "close(1, 1).rejects('one', 1)", "its foil passes"),
+        ('.rejects("three", 3)', "", "claim test.first has no foil"),
         ("equations=[2]", "equations=[]", "no claim covers these equations: [2]"),
         ("{eq}`2`", "{eq}`7`", "equation not found: 7"),
         ("`answer:.1f`", "`missing:.1f`", "missing"),

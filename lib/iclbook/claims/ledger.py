@@ -47,12 +47,13 @@ def gather(chapter: str, notebook: NotebookNode) -> list[Entry]:
 
 
 def problems(entries: list[Entry], index: EquationIndex) -> list[str]:
-    """Everything that should stop a build: failures, foils that pass, repeats and gaps."""
+    """What should stop a build: failures, foils that pass or are missing, repeats and gaps."""
     found = [
         f"{entry.chapter}: {describe_failure(entry)}"
         for entry in entries
         if entry.mark in FAULTS
     ]
+    found += [f"{e.chapter}: claim {e.id} has no foil" for e in entries if not e.foil]
     uses = Counter(entry.id for entry in entries)
     found += [
         f"claim {name} is made {count} times" for name, count in uses.items() if count > 1

@@ -26,7 +26,7 @@ figures.points(axes, [1, 2], [seed, 5], 0.5, label="=run")
 figures.publish("rise", figure)
 figures.publish("still-life", figures.new()[0])
 quote(square=seed**2, seed=-seed)
-claim("test.small", "The seed is not 7.", close(int(seed == 7), 0))
+claim("test.small", "The seed is not 7.", close(int(seed == 7), 0).rejects("2", 2))
 say(trend="rises" if seed < 5 else "falls <b>")
 ```
 
