@@ -56,27 +56,29 @@ def names_used(program):
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_chapter_or_a_manual_page_uses_only_public_names(name):
-    assert names_used(PROGRAMS[name]) - PUBLIC.keys() == set()
+    unlisted = names_used(PROGRAMS[name]) - PUBLIC.keys()
+    if not name.endswith(".md"):  # an experiment is its chapter's own code
+        unlisted = {
+            n for n in unlisted if not re.match(r"iclbook.experiments.\w+\.[^_]", n)
+        }
+    assert unlisted == set()
 
 
 def test_a_private_name_would_be_noticed():
     program = (
-        "from iclbook.runs import store as s, sweep\ns.find\nfrom iclbook.cli import main"
+        "from iclbook.runs import store as s, grid\ns.find\nfrom iclbook.cli import main"
     )
     assert names_used(program) == {"iclbook.runs.store.find", "iclbook.cli.main"}
     assert not names_used(program) & PUBLIC.keys()
 
 
-def test_the_reference_leaves_out_only_the_forwarded_names():
+def test_the_reference_describes_every_exported_name():
     exported = {
         f"{module}.{name}"
         for module in interface.public_names()
         for name in importlib.import_module(module).__all__
     }
-    assert exported - PUBLIC.keys() == {
-        "iclbook.runs.PhaseMap",
-        "iclbook.runs.PhaseMapResult",
-    }
+    assert exported == PUBLIC.keys()
     assert [name for name, entry in PUBLIC.items() if not entry.docstring] == []
 
 

@@ -7,7 +7,7 @@ from iclbook.publish.execution import warnings_in
 from iclbook.publish.rerun import budget, parameters
 from iclbook.publish.rerun.given_values import from_options
 from iclbook.publish.rerun.run import with_parameters
-from iclbook.runs import sweep
+from iclbook.runs import loading
 from quick_kernel import execute
 
 
@@ -24,10 +24,10 @@ def rerun(reader_store):
         declared = parameters.declared(notebook)
         (changes,) = parameters.resolve(declared, typed)
         if changes and not sabotage:  # as the command does, in one pool of workers
-            folders = sweep.search_path(reader_store)
+            folders = loading.search_path(reader_store)
             every = parameters.with_defaults(declared, changes)
             pieces = budget.estimate(notebook, [every], folders).pieces
-            sweep.complete(pieces, folders, 1, None)
+            loading.complete(pieces, folders, 1, None)
         notebook = with_parameters(notebook, changes)
         if not exercises:
             end = next(

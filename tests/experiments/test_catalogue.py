@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from iclbook import cli, linear, locations, runs
 from iclbook.experiments import catalogue
 from iclbook.experiments.catalogue import CATALOGUE, EXPERIMENTS
+from iclbook.experiments.phase_diagram import PhaseMap
 from iclbook.experiments.stored import StoredResult, same_numbers, same_test_error
 from iclbook.runs import executors, store, streams
 
@@ -104,7 +105,7 @@ def test_the_paper_scale_fit_is_within_8_percent_except_just_past_the_crossover(
 def test_reproduce_computes_afresh_and_notices_a_difference(
     tmp_path, monkeypatch, reader_store
 ):
-    request = runs.PhaseMap(d=5, gammas=[0.1], kappas=[0.6, 1], taus=[0.5], pools=4)
+    request = PhaseMap(d=5, gammas=[0.1], kappas=[0.6, 1], taus=[0.5], pools=4)
     monkeypatch.setitem(CATALOGUE, "tiny", StoredResult("a test", [request]))
     monkeypatch.setattr(locations, "BOOK_RESULTS", tmp_path / "book")
 

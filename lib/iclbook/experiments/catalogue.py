@@ -12,9 +12,9 @@ import numpy as np
 from iclbook import experiments, locations
 from iclbook.experiments.stored import Experiment, StoredResult
 from iclbook.runs import streams
+from iclbook.runs.loading import complete, unstored
 from iclbook.runs.pieces import Piece
 from iclbook.runs.store import StoreError, find, save
-from iclbook.runs.sweep import complete, unstored
 
 _log = logging.getLogger(__name__)
 _MODULES = {

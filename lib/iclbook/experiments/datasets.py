@@ -1,7 +1,6 @@
 """Stored results as xarray datasets, whose axes have names and coordinates."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import xarray as xr
@@ -13,7 +12,7 @@ from iclbook.runs.pieces import Piece, Record, Request
 __all__ = ["open_dataset"]
 
 
-def open_dataset(request: Request[Any] | str, **options: Any) -> xr.Dataset:
+def open_dataset(request: Request[Any] | list[Piece] | str, **options: Any) -> xr.Dataset:
     """The result of a heavy run as labelled arrays, computed first if it is not stored.
 
     A `Grid` or a `PhaseMap` has its lists as axes. Any other request of several pieces has
@@ -35,29 +34,16 @@ def open_dataset(request: Request[Any] | str, **options: Any) -> xr.Dataset:
     """
     if isinstance(request, str):
         request = _stored(request)
-    pieces = request.pieces()
-    records = runs.load_or_compute(_Records(pieces), **options)
-    if hasattr(result := request.assemble(records), "to_xarray"):
+    pieces = request if isinstance(request, list) else request.pieces()
+    records = runs.load_or_compute(pieces, **options)
+    result = records if isinstance(request, list) else request.assemble(records)
+    if hasattr(result, "to_xarray"):
         return result.to_xarray()
     # The result of a test is its own arrays, and not those of the training that it needed.
-    last = pieces[-1].experiment
-    return _stacked(
-        [p for p in zip(pieces, records, strict=True) if p[0].experiment == last]
-    )
+    return _stacked([r for r in records if r.experiment == records[-1].experiment])
 
 
-@dataclass(frozen=True)
-class _Records:
-    wanted: list[Piece]
-
-    def pieces(self) -> list[Piece]:
-        return self.wanted
-
-    def assemble(self, records: list[Record]) -> list[Record]:
-        return records
-
-
-def _stored(name: str) -> Request[Any]:
+def _stored(name: str) -> Request[Any] | list[Piece]:
     if name not in CATALOGUE:
         raise ValueError(
             f"there is no stored result {name!r}; there are {list(CATALOGUE)}"
@@ -70,9 +56,9 @@ def _stored(name: str) -> Request[Any]:
     return requests[0]
 
 
-def _stacked(found: list[tuple[Piece, Record]]) -> xr.Dataset:
-    each = [_labelled(piece, record) for piece, record in found]
-    settings = [dict(_flat(piece.parameters)) for piece, _ in found]
+def _stacked(records: list[Record]) -> xr.Dataset:
+    each = [_labelled(record) for record in records]
+    settings = [dict(_flat(record.parameters)) for record in records]
     shared = {
         k: v for k, v in settings[0].items() if all(s.get(k) == v for s in settings)
     }
@@ -82,12 +68,12 @@ def _stacked(found: list[tuple[Piece, Record]]) -> xr.Dataset:
         for name in settings[0]
         if name not in shared and name not in whole.variables
     }
-    whole.attrs = {"experiment": found[0][0].experiment} | shared
+    whole.attrs = {"experiment": records[0].experiment} | shared
     return whole.assign_coords(varied)
 
 
-def _labelled(piece: Piece, record: Record) -> xr.Dataset:
-    known = EXPERIMENTS.get(piece.experiment)
+def _labelled(record: Record) -> xr.Dataset:
+    known = EXPERIMENTS.get(record.experiment)
     axes = _by_array(known.axes if known else {})
     meanings = _by_array(known.arrays if known else {})
     dataset = xr.Dataset()
@@ -97,9 +83,8 @@ def _labelled(piece: Piece, record: Record) -> xr.Dataset:
         dims = axes[family].split() if family in axes else unnamed
         dataset[name] = dims, array, {"description": meanings.get(family, "")}
     counted = {dim: range(size) for dim, size in dataset.sizes.items()}
-    return dataset.assign_coords(
-        counted | (known.ticks(piece.parameters) if known else {})
-    )
+    ticks = known.ticks(record.parameters) if known and known.ticks else {}
+    return dataset.assign_coords(counted | ticks)
 
 
 def _by_array(described: Mapping[str, str]) -> dict[str, str]:

@@ -80,7 +80,7 @@ class PhaseMapResult:
 class PhaseMap:
     """A request for `linear.simulate` over a grid, as for the paper's phase diagrams.
 
-    A piece is one sweep in τ, with random numbers of its own. It is also `runs.PhaseMap`.
+    A piece is one sweep in τ, with random numbers of its own.
 
     Parameters
     ----------

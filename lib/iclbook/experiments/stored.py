@@ -1,14 +1,16 @@
 """How a module describes its stored result, and how two copies of one are compared."""
 
+import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from iclbook.runs.pieces import Arrays, Piece, Record, Request
+from iclbook.cost import Cost
+from iclbook.runs.pieces import Arrays, Piece, Record, Request, pieces_of
 
 __all__ = ["Experiment", "OneRecord", "StoredResult", "first_rows"]
 
@@ -55,17 +57,13 @@ def same_test_error(first: Arrays, second: Arrays) -> bool:
     return bool(abs(np.mean(one - other)) <= 3 * stats.sem(one - other))
 
 
-def no_ticks(parameters: dict[str, Any]) -> dict[str, Any]:
-    return {}
-
-
 def first_rows(name: str, count: int) -> Callable[..., tuple[Arrays, Arrays]]:
     """A spot check that computes only the first rows of a piece again.
 
     Parameters
     ----------
     name
-        The parameter that counts the rows of every array.
+        The parameter that counts the rows, or the columns, of the arrays.
     count
         How many rows to compute.
 
@@ -80,10 +78,15 @@ def first_rows(name: str, count: int) -> Callable[..., tuple[Arrays, Arrays]]:
     """
 
     def check(piece: Piece, kept: Arrays, **needed: Arrays) -> tuple[Arrays, Arrays]:
-        fresh = piece.function(**piece.parameters | {name: count}, **needed)
-        return fresh, {key: array[:count] for key, array in kept.items()}
+        fresh = piece(**{name: count}, **needed)
+        corners = {key: tuple(map(slice, array.shape)) for key, array in fresh.items()}
+        return fresh, {key: array[corners[key]] for key, array in kept.items()}
 
     return check
+
+
+def _all_rows(piece: Piece, kept: Arrays, **needed: Arrays) -> tuple[Arrays, Arrays]:
+    return piece(**needed), kept
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,7 @@ class Experiment:
     spot_check
         From a piece, its stored arrays and those of the pieces that it needs, it computes a
         small part again. It returns that part as computed, and as stored. The tests run it.
+        By default it computes the whole piece.
     rounding
         The relative difference that another processor can make to a spot check.
     agree
@@ -108,6 +112,11 @@ class Experiment:
         For `open_dataset`, the names of each array's axes, such as "pool size".
     ticks
         From a piece's parameters, it gives the values along those axes that are not counts.
+    extras
+        As in `Piece`.
+    implied
+        Parameters that were added after results had been stored, with the value that those
+        had. At that value they are left out of a key, however deep they lie in it.
 
     Examples
     --------
@@ -118,14 +127,61 @@ class Experiment:
 
     name: str
     arrays: dict[str, str]
-    spot_check: Callable[..., tuple[Arrays, Arrays]]
+    spot_check: Callable[..., tuple[Arrays, Arrays]] = _all_rows
     rounding: float = 1e-4
     agree: Callable[[Arrays, Arrays], bool] = same_numbers
     axes: dict[str, str] = field(default_factory=dict)
-    ticks: Callable[[dict[str, Any]], dict[str, Any]] = no_ticks
+    ticks: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    extras: dict[str, str] = field(default_factory=dict)
+    implied: dict[str, Any] = field(default_factory=dict)
+
+    def piece(
+        self,
+        function: Callable[..., Arrays],
+        cost: Cost,
+        /,
+        needs: dict[str, Piece] | None = None,
+        **arguments: Any,
+    ) -> Piece:
+        """A request to call the function. Its arguments, which may be dataclasses, are the key."""
+        arguments = _plain(arguments)
+        return Piece(
+            self.name,
+            function,
+            self._key(arguments),
+            cost,
+            resumable="resume" in inspect.signature(function).parameters,
+            extras=self.extras,
+            needs=needs or {},
+            arguments=arguments,
+        )
+
+    def _key(self, value: Any) -> Any:
+        if is_dataclass(value):
+            value = _fields(value)
+        if isinstance(value, dict):
+            implied = list(self.implied.items())
+            return {k: self._key(v) for k, v in value.items() if (k, v) not in implied}
+        return list(map(self._key, value)) if isinstance(value, list) else value
 
     def reproduces(self, fresh: Arrays, kept: Arrays) -> bool:
         return same_sizes(fresh, kept) and self.agree(fresh, kept)
+
+
+def _plain(value: Any) -> Any:
+    """With lists for all sequences and 2 for 2.0, so that equal requests share a key."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **_plain(_fields(value)))
+    if isinstance(value, dict):
+        return {name: _plain(entry) for name, entry in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return list(map(_plain, value))
+    value = value.item() if isinstance(value, np.generic) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {entry.name: getattr(value, entry.name) for entry in fields(value)}
 
 
 @dataclass(frozen=True)
@@ -149,12 +205,11 @@ class StoredResult:
     """
 
     description: str
-    requests: Sequence[Request[Any]]
+    requests: Sequence[Request[Any] | list[Piece]]
     spots: Sequence[int] = (0,)
 
     def pieces(self) -> list[Piece]:
-        every = [piece for request in self.requests for piece in request.pieces()]
-        return list({piece.file_name: piece for piece in every}.values())
+        return pieces_of([p for request in self.requests for p in pieces_of(request)])
 
 
 class OneRecord:

@@ -50,7 +50,7 @@ SAMPLE_SCALES = (0.25, 0.5, 1, 2, 4)
 WINDOWLESS_BUDGETS = (100_000, 200_000, 500_000)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trained(Record):
     """The result of a `TrainedModel`. Its method ``model()`` is like `pretrained`.
 
@@ -111,7 +111,7 @@ class TrainedModel:
         return as_json(asdict(self) | {"recipe": self.recipe.key()})
 
     def assemble(self, records: list[Record]) -> Trained:
-        return Trained(records[0].arrays, records[0].provenance, self.environment)
+        return Trained(**vars(records[0]), environment=self.environment)
 
     def pieces(self) -> list[Piece]:
         world, recipe = self.environment, self.recipe

@@ -32,6 +32,8 @@ class Record:
         What its function returned.
     provenance
         The date, the processor time and the versions that made it.
+    experiment, parameters
+        Those of its `Piece`.
 
     Examples
     --------
@@ -43,14 +45,33 @@ class Record:
 
     arrays: Arrays
     provenance: dict[str, Any]
+    experiment: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+
+class Records(list[Record]):
+    """The result of a list of pieces, with a `Record` for each.
+
+    Each array or parameter is also an attribute, with a first axis that runs over the pieces.
+    """
+
+    @property
+    def provenance(self) -> list[dict[str, Any]]:
+        return [record.provenance for record in self]
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        found = [record.parameters | record.arrays for record in self]
+        if not found or any(name not in entries for entries in found):
+            raise AttributeError(f"not every piece has an array or parameter {name!r}")
+        return np.array([entries[name] for entries in found])
 
 
 @dataclass(frozen=True)
 class Piece:
     """A part of a heavy run that is computed, and stored, by itself.
 
-    A request is any object whose ``pieces()`` lists some, and whose ``assemble(records)``
-    makes the result from a `Record` for each. For most purposes `Grid` is simpler.
+    A request is a piece, a list of pieces, or any object whose ``pieces()`` lists some and
+    whose ``assemble(records)`` makes the result from them. For most purposes `Grid` is simpler.
 
     Parameters
     ----------
@@ -69,12 +90,14 @@ class Piece:
     extras
         Optional packages that the function imports, each with what to say if it is missing.
     needs
-        Pieces of the same request that go first. The function gets their arrays by these names.
+        Pieces that go first. The function gets their arrays by these names.
     label
         What a message calls the piece.
     watched
         Whether to record the files that the function reads. A stored piece is then computed
         again if they have changed.
+    arguments
+        What the function takes in place of the parameters, which then only describe them.
 
     Examples
     --------
@@ -93,6 +116,17 @@ class Piece:
     needs: dict[str, "Piece"] = field(default_factory=dict)
     label: str = "a piece"
     watched: bool = False
+    arguments: dict[str, Any] | None = None
+
+    def pieces(self) -> list["Piece"]:
+        return [*self.needs.values(), self]
+
+    def assemble(self, records: list[Record]) -> Record:
+        return records[-1]
+
+    def __call__(self, **more: Any) -> Arrays:
+        given = self.parameters if self.arguments is None else self.arguments
+        return self.function(**given | more)
 
     @property
     def file_name(self) -> str:
@@ -122,7 +156,7 @@ class Piece:
             }
             packages = ("iclbook", "numpy", "scipy", *self.extras)
             versions = {name: importlib.metadata.version(name) for name in packages}
-            return Record(arrays, provenance | versions)
+            return Record(arrays, provenance | versions, self.experiment, self.parameters)
 
         hooks = {
             "resume": resume and resume.arrays,
@@ -130,9 +164,7 @@ class Piece:
         }
         watch: Any = reading.watching() if self.watched else nullcontext()
         with watch as read:
-            arrays = self.function(
-                **self.parameters, **needed, **(hooks if self.resumable else {})
-            )
+            arrays = self(**needed, **(hooks if self.resumable else {}))
         made = record(arrays)
         if self.watched:
             made.provenance.update(read=read, libraries=origins.library_versions())
@@ -156,3 +188,9 @@ class Request(Protocol[Result_co]):
     def assemble(self, records: list[Record]) -> Result_co:
         """The result, from one record for each piece, in their order."""
         ...
+
+
+def pieces_of(request: Request[Any] | list[Piece]) -> list[Piece]:
+    """All that it takes, once each, and each after those that it needs."""
+    listed = request if isinstance(request, list) else request.pieces()
+    return list({p.file_name: p for piece in listed for p in piece.pieces()}.values())

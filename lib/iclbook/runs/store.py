@@ -7,6 +7,7 @@ import os
 import uuid
 import zipfile
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -32,18 +33,59 @@ class StoreError(Exception):
     """
 
 
+class _Damaged(StoreError):
+    pass
+
+
+def read(path: str | PathLike[str]) -> Record:
+    """Any stored piece, whole, even if no request of today's library names it.
+
+    Parameters
+    ----------
+    path
+        Its file, such as ``store/risk-1/0123456789abcdef.npz``.
+
+    Examples
+    --------
+    >>> from iclbook import locations, runs
+    >>> path = min(locations.BOOK_RESULTS.glob("peak-1/*.npz"))
+    >>> runs.read(path).parameters["pools"], list(runs.read(path).arrays)
+    (400, ['errors', 'xi'])
+    """
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise StoreError(f"cannot read {path}: {error.strerror}") from error
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            about = json.loads(archive.read(_METADATA))  # read() verifies the checksum
+            if about["format_version"] <= FORMAT_VERSION:
+                arrays = {
+                    name: np.load(io.BytesIO(archive.read(f"{name}.npy")))
+                    for name in about["arrays"]
+                }
+                return Record(
+                    arrays, about["provenance"], about["experiment"], about["parameters"]
+                )
+    except Exception as error:  # a flipped bit can surface as almost any type
+        raise _Damaged(f"{path} is damaged, or is no stored piece ({error})") from error
+    raise StoreError(
+        f"{path} has format {about['format_version']}, and this iclbook reads up "
+        f"to {FORMAT_VERSION}: update iclbook, or use another store"
+    )
+
+
 def find(piece: Piece, folders: Iterable[Path]) -> Record | None:
     """The first sound copy. A damaged one is named, and passed over."""
-    for path in (folder / piece.file_name for folder in folders):
-        if not path.is_file():
-            continue
-        content = path.read_bytes()
+    for path in filter(Path.is_file, (folder / piece.file_name for folder in folders)):
         try:
-            return _decode(content, piece, path)
-        except StoreError:
-            raise
-        except Exception as error:  # a flipped bit can surface as almost any type
-            _log.warning("%s is damaged and will not be used (%s)", path, error)
+            if (record := read(path)).parameters == piece.parameters:
+                return record
+            raise _Damaged(
+                f"{path} is damaged (it holds the result for other parameters)"
+            )
+        except _Damaged as error:
+            _log.warning("%s, and will not be used", error)
     return None
 
 
@@ -84,20 +126,3 @@ def _encode(piece: Piece, record: Record) -> bytes:
                 np.save(member, array, allow_pickle=False)
         archive.writestr(_METADATA, json.dumps(metadata))
     return buffer.getvalue()
-
-
-def _decode(content: bytes, piece: Piece, path: Path) -> Record:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        metadata = json.loads(archive.read(_METADATA))  # read() verifies the checksum
-        if metadata["format_version"] > FORMAT_VERSION:
-            raise StoreError(
-                f"{path} has format {metadata['format_version']}, and this iclbook reads up "
-                f"to {FORMAT_VERSION}: update iclbook, or use another store"
-            )
-        if metadata["parameters"] != piece.parameters:
-            raise ValueError("it holds the result for other parameters")
-        arrays = {
-            name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
-            for name in metadata["arrays"]
-        }
-    return Record(arrays, metadata["provenance"])

@@ -8,8 +8,8 @@ from nbformat import NotebookNode
 
 from iclbook.cost import Cost
 from iclbook.publish.chapters import BookError, tagged
+from iclbook.runs.loading import unstored
 from iclbook.runs.pieces import Piece, Request
-from iclbook.runs.sweep import unstored
 
 _OVERHEAD = Cost(
     seconds=10, gigabytes=0.3

@@ -23,7 +23,7 @@ from iclbook.publish.rerun import budget, files, parameters, pictures, sweep_ind
 from iclbook.publish.rerun.given_values import GivenTexts
 from iclbook.publish.rerun.outcome import Outcome, settings
 from iclbook.publish.typesetting import list_assets
-from iclbook.runs.sweep import complete, search_path
+from iclbook.runs.loading import complete, search_path
 
 
 @dataclass(frozen=True)

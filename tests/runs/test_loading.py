@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from iclbook import linear, locations, runs
-from iclbook.runs import executors, store, sweep
+from iclbook.experiments.phase_diagram import PhaseMap
+from iclbook.runs import executors, loading, store
 
 SETTINGS = {
     "d": 12,
@@ -24,9 +25,10 @@ SETTINGS = {
     "pools": 80,
     "trace_pools": 3,
 }
-REQUEST = runs.PhaseMap(**SETTINGS)
+REQUEST = PhaseMap(**SETTINGS)
 SCRIPT = (
-    f"from iclbook import runs; runs.load_or_compute(runs.PhaseMap(**{SETTINGS}), jobs=1)"
+    "from iclbook import runs; from iclbook.experiments.phase_diagram import PhaseMap\n"
+    f"runs.load_or_compute(PhaseMap(**{SETTINGS}), jobs=1)"
 )
 
 
@@ -223,7 +225,7 @@ def test_a_worker_that_cannot_see_the_store_trains_without_checkpoints(tmp_path)
         return {"y": np.ones(1)}
 
     piece = runs.Piece("toy-1", train, {}, runs.Cost(0, 0), resumable=True)
-    assert sweep._work(piece, {}, tmp_path / "elsewhere/checkpoints").arrays["y"] == 1
+    assert loading._work(piece, {}, tmp_path / "elsewhere/checkpoints").arrays["y"] == 1
     assert not list(tmp_path.iterdir())
 
 
@@ -241,4 +243,4 @@ def test_a_missing_extra_or_a_bad_address_is_explained(monkeypatch):
 )
 def test_a_bad_request_is_named_at_once(change):
     with pytest.raises(ValueError, match=f"^{next(iter(change))} must"):
-        runs.PhaseMap(**SETTINGS | change)
+        PhaseMap(**SETTINGS | change)

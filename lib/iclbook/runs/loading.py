@@ -7,29 +7,28 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Future, as_completed
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 from iclbook import locations, validation
 from iclbook.cost import MEMORY_LIMIT_GB
 from iclbook.runs import executors, reading
-from iclbook.runs.pieces import Arrays, Piece, Record, Request
+from iclbook.runs.pieces import Arrays, Piece, Record, Records, Request, pieces_of
 from iclbook.runs.store import StoreError, find, save
 
 CHECKPOINTS = "checkpoints"
-Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 
 
 def load_or_compute(
-    request: Request[Result],
+    request: Request[Any] | list[Piece],
     *,
     store: str | PathLike[str] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     fresh: bool = False,
-) -> Result:
+) -> Any:
     """The result of a request, computing only the pieces that are not stored yet.
 
     Pieces are looked for in your store and among the book's results, and are written to your
@@ -38,7 +37,7 @@ def load_or_compute(
     Parameters
     ----------
     request
-        A `Grid`, or a request from `iclbook.experiments`.
+        A `Grid`, a request from `iclbook.experiments`, a `Piece` or a list of pieces.
     store
         The folder. By default it is ``$ICLBOOK_STORE``, or one in your data folder.
     jobs
@@ -55,10 +54,10 @@ def load_or_compute(
     >>> runs.load_or_compute(grid, jobs=1)["powers"].tolist()
     [[2, 4], [3, 9]]
     """
-    folders, pieces = search_path(store), request.pieces()
-    if fresh:
-        folders = folders[:1]
-    return request.assemble(complete(pieces, folders, jobs, scheduler, fresh))
+    folders = search_path(store)[: 1 if fresh else None]
+    if isinstance(request, list):
+        return Records(complete(request, folders, jobs, scheduler, fresh))
+    return request.assemble(complete(request.pieces(), folders, jobs, scheduler, fresh))
 
 
 def search_path(store: str | PathLike[str] | None) -> list[Path]:
@@ -74,7 +73,7 @@ def unstored(pieces: Sequence[Piece], folders: Sequence[Path]) -> list[Piece]:
 
 
 def complete(
-    pieces: Sequence[Piece],
+    pieces: list[Piece],
     folders: Sequence[Path],
     jobs: int | None,
     scheduler: str | None,
@@ -83,7 +82,7 @@ def complete(
     """A record for every piece. New ones are saved in the first of the folders."""
     if jobs is not None:
         jobs = validation.whole("jobs", jobs, minimum=1)
-    distinct = {piece.file_name: piece for piece in pieces}
+    distinct = {piece.file_name: piece for piece in pieces_of(pieces)}
     if fresh:  # all at once, so that a run which is resumed never mixes old with new
         for name in distinct:
             for folder in (folders[0], folders[0] / CHECKPOINTS):
