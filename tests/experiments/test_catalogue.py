@@ -79,7 +79,7 @@ def test_a_part_computed_today_is_the_stored_one(piece):
 
 
 def test_trained_models_agree_if_their_test_errors_do():
-    least, *_, most = map(stored, CATALOGUE["workspace"].pieces())
+    least, most = (stored(CATALOGUE["whole-context"].pieces()[k]) for k in (1, 7))
     jitter = 1e-3 * np.random.default_rng(0).standard_normal(len(most["targets"]))
     assert same_test_error(most, most)
     assert same_test_error(most, most | {"predictions": most["predictions"] + jitter})

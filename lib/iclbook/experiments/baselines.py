@@ -11,7 +11,6 @@ from iclbook.cost import Cost
 from iclbook.experiments.stored import (
     Experiment,
     OneRecord,
-    StoredResult,
 )
 from iclbook.manifold import baselines
 from iclbook.manifold.environment import SEPARATION, Environment, Split
@@ -44,9 +43,10 @@ class BaselineRun(OneRecord):
     Examples
     --------
     >>> from iclbook import runs
-    >>> from iclbook.experiments import baselines
-    >>> runs.load_or_compute(baselines.BaselineRun()).arrays["settings.lp_cv"].shape
-    (12, 2)
+    >>> from iclbook.experiments import ablations
+    >>> request = ablations.STORED.requests[-1]
+    >>> runs.load_or_compute(request).arrays["settings.lp_cv"].shape
+    (4, 2)
     """
 
     environment: Environment = field(default_factory=Environment)
@@ -154,9 +154,4 @@ BASELINES = Experiment(
     _first_prompts,
     axes={"targets, components, predictions": "prompt", "settings": "component setting"},
     ticks=lambda _: {"setting": ["multiplier", "ridge"]},
-)
-STORED = StoredResult(
-    "The classical estimators beside the models that are handed 128 examples",
-    [BaselineRun(neighbours=128), BaselineRun()],
-    spots=[0, 1],
 )

@@ -1,15 +1,10 @@
-"""A workspace transformer of any shape, trained and tested in one piece with checkpoints.
-
-The stored models are handed the 128 examples nearest their query. `whole_context` has those
-that must find them.
-"""
+"""A workspace transformer of any shape, trained and tested in one piece with checkpoints."""
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,22 +12,20 @@ from tqdm import tqdm
 
 from iclbook import validation
 from iclbook.cost import Cost
-from iclbook.experiments.baselines import BaselineRun
 from iclbook.experiments.stored import (
     Experiment,
     OneRecord,
-    StoredResult,
     same_test_error,
 )
 from iclbook.manifold.environment import Environment
-from iclbook.manifold.transformers.workspace.recipe import PAPER_BUDGETS, Recipe, Shape
+from iclbook.manifold.transformers.workspace.recipe import Recipe, Shape
 from iclbook.manifold.transformers.workspace.torch_extra import NEEDS_TORCH
 from iclbook.runs.pieces import Arrays, Piece, as_json
 
 if TYPE_CHECKING:
     from iclbook.manifold.transformers.descent import Descent
 
-__all__ = ["WorkspaceRun", "workspace_experiment"]
+__all__ = ["WorkspaceRun"]
 
 CHECKPOINT_SECONDS = 30.0
 #: Waves of frequency up to 2²⁴ are rounded differently by another processor.
@@ -92,52 +85,6 @@ class WorkspaceRun(OneRecord):
                 extras={"torch": NEEDS_TORCH},
             )
         ]
-
-
-def workspace_experiment(
-    *,
-    budgets: Sequence[int] = PAPER_BUDGETS,
-    neighbours: int = 128,
-    learning_rate: float = 1e-3,
-    environment: Environment | None = None,
-    device: str = "cpu",
-    prompts: int = 2000,
-    tuning_prompts: int = 1200,
-    seed: int = 0,
-) -> tuple[list[WorkspaceRun], list[BaselineRun]]:
-    """Requests for models that are handed the nearest examples, and for their baselines.
-
-    There is a model for each budget. The baselines run on the same neighbours, and then
-    on the whole context. Such a model is of no use on a whole context.
-
-    Parameters
-    ----------
-    budgets, learning_rate, environment, device, seed
-        As in `paper_models`.
-    neighbours
-        How many of the nearest examples a model sees, or 0 for all.
-    prompts, tuning_prompts
-        As in `BaselineRun`.
-
-    Examples
-    --------
-    >>> from iclbook.experiments import workspace
-    >>> models, baselines = workspace.workspace_experiment()
-    >>> len(models), len(baselines)
-    (4, 2)
-    """
-    world = environment or Environment()
-    recipe = partial(
-        Recipe, neighbours=neighbours, learning_rate=learning_rate, seed=seed
-    )
-    model = partial(WorkspaceRun, environment=world, device=device, prompts=prompts)
-    rivals = partial(
-        BaselineRun, environment=world, tuning_prompts=tuning_prompts, prompts=prompts
-    )
-    return (
-        [model(recipe=recipe(tasks=tasks)) for tasks in budgets],
-        [rivals(neighbours=neighbours), rivals(neighbours=0)],
-    )
 
 
 def check_device(device: str) -> None:
@@ -250,7 +197,6 @@ WORKSPACE = Experiment(
     {
         "targets, components, predictions": "for each test prompt",
         "losses": "for each update",
-        "weights.NAME": "PyTorch's parameters, in half precision; left out if `probe` is set",
         "attention_radius, influence_radius": "for each test prompt, if `probe` is set; "
         "the first also by block and head",
     },
@@ -262,9 +208,4 @@ WORKSPACE = Experiment(
         "attention_radius": "prompt block head",
         "losses": "update",
     },
-)
-STORED = StoredResult(
-    "Four models that are handed the 128 nearest examples, for notebooks that load them",
-    workspace_experiment()[0],
-    spots=[0, 3],
 )
