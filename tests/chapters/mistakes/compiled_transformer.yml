@@ -4,6 +4,6 @@ geometry/compiled_transformer:
     by: (np.ceil(smoothness) - 1)
     hint: coefficient is missing
   check_variance:
-    replace: mean_square - arithmetic.product(circuit, mean, mean)
+    replace: mean_square - circuit.product(mean, mean)
     by: mean_square
     hint: square of the mean

@@ -7,8 +7,7 @@ from scipy.stats import ortho_group
 
 from iclbook import manifold
 from iclbook.manifold.transformers import compiled
-from iclbook.manifold.transformers.compiled import arithmetic, matrices
-from iclbook.manifold.transformers.compiled.circuit import Circuit
+from iclbook.manifold.transformers.compiled import Circuit, matrices
 from iclbook.manifold.transformers.compiled.network import Attention, Transformer
 
 
@@ -55,7 +54,7 @@ def test_a_product_meets_its_precision_and_is_bounded_beyond_its_range(teeth, pr
     pairs = np.vstack([pairs, [[3, 50], [-3, 50], [0, 0]]])
     inside, outside = (
         run(
-            lambda c, x: arithmetic.product(c, *x, 3, 50),
+            lambda c, x: c.product(*x, 3, 50),
             x,
             teeth=teeth,
             precision=precision,
@@ -69,7 +68,7 @@ def test_a_product_meets_its_precision_and_is_bounded_beyond_its_range(teeth, pr
 @pytest.mark.parametrize("highest", [0, 1, 2, 5, 8])
 def test_powers(highest):
     x = np.linspace(-1, 1, 41)
-    found = run(lambda c, v: arithmetic.powers(c, v[0], highest), x[:, None])
+    found = run(lambda c, v: c.powers(v[0], highest), x[:, None])
     assert found == pytest.approx(np.vander(x, highest + 1, increasing=True), abs=1e-11)
 
 
@@ -180,8 +179,8 @@ def test_what_cannot_be_compiled_is_refused(change, message):
 
 def test_work_that_tokens_share_gives_the_plain_forward_pass():
     def part(circuit, x):
-        mean = circuit.average(arithmetic.product(circuit, x, x))
-        return arithmetic.product(circuit, x, arithmetic.powers(circuit, mean, 3))
+        mean = circuit.average(circuit.product(x, x))
+        return circuit.product(x, circuit.powers(mean, 3))
 
     circuit = Circuit(1)
     network = circuit.finish(part(circuit, circuit.inputs))
@@ -198,7 +197,7 @@ def test_work_that_tokens_share_gives_the_plain_forward_pass():
 
 def test_the_reciprocal_is_right_on_its_range_and_bounded_off_it():
     def part(circuit, x):
-        return arithmetic.reciprocal(circuit, x, 1e-3, 4)
+        return circuit.reciprocal(x, 1e-3, 4)
 
     x = np.geomspace(1e-3, 4, 300)[:, None]
     assert run(part, x) == pytest.approx(1 / x, rel=1e-8)

@@ -7,15 +7,9 @@ import math
 
 import numpy as np
 
-from iclbook.manifold.transformers.compiled.arithmetic import hold, product, reciprocal
 from iclbook.manifold.transformers.compiled.circuit import Circuit, Quantity, part
 
 __all__ = ["solve"]
-
-
-def multiply(circuit: Circuit, a: Quantity, b: Quantity) -> Quantity:
-    """The matrix product, for entries within ±1."""
-    return product(circuit, a[..., None, :], b[..., None, :, :, :]).sum(axis=-3)
 
 
 @part
@@ -33,8 +27,8 @@ def orthonormalise(circuit: Circuit, x: Quantity, least: float) -> Quantity:
 
 @part
 def _newton_schulz(circuit: Circuit, x: Quantity) -> Quantity:
-    gram = multiply(circuit, x.swapaxes(-2, -3), x)
-    return hold(circuit, (3 * x - multiply(circuit, x, gram)) / 2)
+    gram = circuit.matrix_product(x.swapaxes(-2, -3), x)
+    return circuit.hold((3 * x - circuit.matrix_product(x, gram)) / 2)
 
 
 @part
@@ -56,8 +50,8 @@ def solve(
 
     Examples
     --------
-    >>> from iclbook.manifold.transformers.compiled import circuit, matrices
-    >>> c = circuit.Circuit(2)
+    >>> from iclbook.manifold.transformers.compiled import Circuit, matrices
+    >>> c = Circuit(2)
     >>> a, b = c.inputs[:, None, None]
     >>> c.finish(matrices.solve(c, a, b, 1, 5, 1))([[4, 1]]).round(9)
     array([[0.25]])
@@ -76,9 +70,9 @@ def solve(
 @part
 def _double_the_series(circuit: Circuit, state: Quantity, size: int) -> Quantity:
     """(E, x) ← (E², x + Ex)."""
-    following = multiply(circuit, state[..., :size, :], state)
+    following = circuit.matrix_product(state[..., :size, :], state)
     following[..., size:, :] += state[..., size:, :]
-    return hold(circuit, following)
+    return circuit.hold(following)
 
 
 @part
@@ -99,13 +93,13 @@ def _eliminate_first(circuit: Circuit, system: Quantity, least: float) -> Quanti
     ratios, rest = _over_pivot(circuit, system, least), system[..., 1:, 1:, :]
     rows, columns = np.triu_indices(rest.shape[-3], m=rest.shape[-2])
     first_row = system[..., 0, 1 + rows, :]
-    change = product(circuit, ratios[..., columns, :], first_row, least**-0.5)
+    change = circuit.product(ratios[..., columns, :], first_row, least**-0.5)
     smaller = np.zeros_like(rest)
-    smaller[..., rows, columns, :] = hold(circuit, rest[..., rows, columns, :] - change)
+    smaller[..., rows, columns, :] = circuit.hold(rest[..., rows, columns, :] - change)
     return smaller
 
 
 @part
 def _over_pivot(circuit: Circuit, system: Quantity, least: float) -> Quantity:
-    inverse = reciprocal(circuit, system[..., 0, :1, :], least, 1)
-    return product(circuit, inverse, system[..., 0, 1:, :], 1 / least)
+    inverse = circuit.reciprocal(system[..., 0, :1, :], least, 1)
+    return circuit.product(inverse, system[..., 0, 1:, :], 1 / least)

@@ -55,8 +55,12 @@ class Transformer:
 
     def __call__(self, tokens: ArrayLike) -> Array:
         """A row of outputs for each row of tokens."""
-        state = self.embedding @ self._checked(tokens).T + self.offset[:, None]
-        stream = _Stream(state)
+        rows, columns = validation.finite("tokens", tokens), self.embedding.shape[1]
+        if rows.ndim != 2 or rows.shape[1] != columns or not len(rows):
+            raise ValueError(
+                f"tokens must have the shape (rows, {columns}), got the shape {rows.shape}"
+            )
+        stream = _Stream(self.embedding @ rows.T + self.offset[:, None])
         for layer in self._prepared:
             if isinstance(layer, Attention):
                 stream.attend(layer)
@@ -85,14 +89,6 @@ class Transformer:
     @cached_property
     def _prepared(self) -> list["Attention | _Wiring"]:
         return [x if isinstance(x, Attention) else _Wiring.of(x) for x in self.layers]
-
-    def _checked(self, tokens: ArrayLike) -> Array:
-        rows, columns = validation.finite("tokens", tokens), self.embedding.shape[1]
-        if rows.ndim != 2 or rows.shape[1] != columns or not len(rows):
-            raise ValueError(
-                f"tokens must have the shape (rows, {columns}), got the shape {rows.shape}"
-            )
-        return rows
 
 
 class _Wiring(NamedTuple):

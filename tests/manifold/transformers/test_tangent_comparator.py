@@ -5,7 +5,6 @@ import pytest
 
 from iclbook import manifold
 from iclbook.manifold.transformers import compiled
-from iclbook.manifold.transformers.compiled import mixed
 from iclbook.manifold.transformers.compiled.network import Attention
 
 
@@ -98,7 +97,7 @@ def test_there_are_registers_enough_and_the_minors_add_up_to_one(
 ):
     mixture = world(dims, smoothness, ambient)
     estimator = compiled.TangentEstimator(mixture=mixture, n=40 * len(dims))
-    circuit, found = mixed.stages(estimator, precision=1e-5, teeth=8)
+    circuit, found = estimator.stages(precision=1e-5, teeth=8)
     p = manifold.sample_prompt(np.random.default_rng(0), mixture, estimator.n)
     assert not estimator.faults(p)
     tokens = estimator.tokens(p.x, p.y, p.query)
