@@ -47,9 +47,10 @@ graph_fit.tangent_basis = lambda window, dim, degree: honest(window, dim, 1)
 
 # A compiled inverse that is off by a part in ten thousand.
 WRONG_INVERSE = """
-from iclbook.manifold.transformers.compiled import grid
-honest = grid.solve
-grid.solve = lambda *arguments: 1.0001 * honest(*arguments)
+from types import SimpleNamespace
+from iclbook.manifold.transformers.compiled import grid, matrices
+grid.matrices = SimpleNamespace(**vars(matrices))
+grid.matrices.solve = lambda *arguments: 1.0001 * matrices.solve(*arguments)
 """
 
 CASES = {

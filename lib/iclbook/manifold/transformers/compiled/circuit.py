@@ -260,5 +260,5 @@ def _kron(mix: tuple[tuple[float, ...], ...], size: int) -> sparse.csr_array:
 
 def _matrix(quantity: Quantity) -> sparse.csr_array:
     rows = quantity.reshape(-1, quantity.shape[-1])
-    places = np.divmod(np.flatnonzero(rows != 0), rows.shape[1])
-    return sparse.csr_array((rows[places], places), shape=rows.shape)
+    nonzero = np.divmod(np.flatnonzero(rows != 0), rows.shape[1])
+    return sparse.csr_array((rows[nonzero], nonzero), shape=rows.shape)

@@ -70,7 +70,7 @@ class Estimator(ABC):
         )
 
     @property
-    def heaviest(self) -> float:
+    def max_weight(self) -> float:
         """The most that one example adds to a window's mass."""
         return float(1 / self.expected_counts.min())
 
@@ -90,7 +90,8 @@ class Estimator(ABC):
 
     def predict(self, prompt: Prompt) -> float:
         """Directly, with no transformer. From an empty window it predicts zero."""
-        if not len((window := self.window(prompt)).rows):
+        window = self.window(prompt)
+        if not len(window.rows):
             return 0.0
         degree = self.orders[prompt.component] - 1
         weights = intercept_weights(window, self.tangent_basis(prompt), degree)
@@ -138,7 +139,7 @@ class Estimator(ABC):
         every_z = circuit.clip(np.multiply.outer(1 / self.bandwidths, x - query), -1, 1)
         z = circuit.gate(switches[:, None], every_z, 1).sum(axis=0)
         weights = np.outer(1 / self.expected_counts, _cutoff(circuit, z))
-        weight = circuit.gate(switches - is_query, weights, self.heaviest).sum(axis=0)
+        weight = circuit.gate(switches - is_query, weights, self.max_weight).sum(axis=0)
         found = self._regress(circuit, switches, z, weight)
         return circuit, {"switches": switches, "weight": weight} | found
 

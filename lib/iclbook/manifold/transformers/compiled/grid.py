@@ -12,13 +12,13 @@ from iclbook import validation
 from iclbook.manifold.estimators.grid_search import GridFit, grid_axes, grid_search
 from iclbook.manifold.prompts import Prompt
 from iclbook.manifold.tasks import BOUND
+from iclbook.manifold.transformers.compiled import matrices
 from iclbook.manifold.transformers.compiled.circuit import Circuit, Quantity, part
 from iclbook.manifold.transformers.compiled.estimator import (
     LEAST_MASS,
     MOST_MASS,
     Estimator,
 )
-from iclbook.manifold.transformers.compiled.matrices import orthonormalise, solve
 from iclbook.validation import Array, Sizes
 
 MAX_CANDIDATES = 2500
@@ -130,7 +130,9 @@ class GridEstimator(Estimator):
         self, circuit: Circuit, switches: Quantity, z: Quantity, weight: Quantity
     ) -> dict[str, Quantity]:
         average = self._compare(circuit, switches, z, weight)
-        projector = self._round_spectrum(circuit, average)
+        # Taking off the trace as computed, and not 1, keeps an error in it from mattering.
+        centred = 2 * average - np.multiply.outer(np.eye(2), np.trace(average))
+        projector = matrices.positive_projector(circuit, centred, LEAST_EIGENGAP)
         directions = self.chart_directions(circuit, projector)
         intercepts = self._fit_charts(circuit, switches, z, weight, directions)
         shares = self.chart_shares(circuit, projector)
@@ -173,19 +175,9 @@ class GridEstimator(Estimator):
         votes = moments[0] - (losses - circuit.minimum(losses)) / self.threshold
         total = circuit.feed_forward(votes, np.moveaxis(projectors, 0, -1))
         trace, entries = np.trace(total)[None, None], total.reshape(1, 4, -1)
-        average = solve(circuit, trace, entries, LEAST_MASS, MOST_MASS * len(votes), 1)
+        most = MOST_MASS * len(votes)
+        average = matrices.solve(circuit, trace, entries, LEAST_MASS, most, 1)
         return average.reshape(total.shape)
-
-    @part
-    def _round_spectrum(self, circuit: Circuit, average: Quantity) -> Quantity:
-        """The projector onto the top eigenvector of a matrix A, as (1 + sign(2A − Tr A))/2.
-
-        A is symmetric, 2 × 2 and of trace 1, and its eigenvalues differ by at least 1/2.
-        """
-        identity = circuit.constant(np.eye(2))
-        # Taking off the trace as computed, and not 1, keeps an error in it from mattering.
-        centred = 2 * average - np.multiply.outer(np.eye(2), np.trace(average))
-        return (identity + orthonormalise(circuit, centred, LEAST_EIGENGAP)) / 2
 
     def chart_shares(self, circuit: Circuit, projector: Quantity) -> Quantity:
         """The shares of the two charts, each of which uses one coordinate along the curve.
@@ -199,7 +191,8 @@ class GridEstimator(Estimator):
     def chart_directions(self, circuit: Circuit, projector: Quantity) -> Quantity:
         """The unit tangent of each chart: column j of the projector, divided by its length."""
         columns = projector.swapaxes(0, 1)[:, :, None]
-        return orthonormalise(circuit, columns, math.sqrt(LEAST_DETERMINANT))[:, :, 0]
+        shortest = math.sqrt(LEAST_DETERMINANT)
+        return matrices.orthonormalise(circuit, columns, shortest)[:, :, 0]
 
     @part
     def _fit_charts(
@@ -211,24 +204,24 @@ class GridEstimator(Estimator):
         directions: Quantity,
     ) -> Quantity:
         """Each chart's intercept, in units of the tasks' bound."""
-        order, heaviest = int(self.orders.max()), self.heaviest
+        order, max_weight = int(self.orders.max()), self.max_weight
         t = circuit.product(directions, z).sum(axis=1)
         monomials = circuit.powers(t, 2 * order)
         tapered = monomials[:-2] - monomials[2:]  # times the kernel 1 − t²
         label = self._label(circuit)
         terms = np.concatenate([tapered, circuit.product(tapered[:order], label)])
-        sums = circuit.average(circuit.product(weight, terms, heaviest), self.n + 1)
+        sums = circuit.average(circuit.product(weight, terms, max_weight), self.n + 1)
 
         # The normal equations, with an identity in place of the degrees that are not wanted.
         degrees = np.arange(order)
-        places = np.c_[np.add.outer(degrees, degrees), len(tapered) + degrees]
+        indices = np.c_[np.add.outer(degrees, degrees), len(tapered) + degrees]
         wanted = (degrees[:, None] < self.orders) @ switches
         both = wanted[np.maximum.outer(degrees, np.r_[degrees, 0])]
-        system = circuit.gate(both, np.moveaxis(sums[places], 2, 0), MOST_MASS)
+        system = circuit.gate(both, np.moveaxis(sums[indices], 2, 0), MOST_MASS)
         system[:, degrees, degrees] += circuit.one - wanted
-        least = self.least_eigenvalue
+        least, bound = self.least_eigenvalue, math.sqrt(MOST_MASS / self.least_eigenvalue)
         gram, right = system[:, :, :order], system[:, :, order:]
-        fit = solve(circuit, gram, right, least, MOST_MASS, math.sqrt(MOST_MASS / least))
+        fit = matrices.solve(circuit, gram, right, least, MOST_MASS, bound)
         return circuit.clip(fit[:, 0, 0] * self.label_bound / BOUND, -1, 1)
 
     @part
@@ -237,7 +230,7 @@ class GridEstimator(Estimator):
     ) -> Quantity:
         along_axes = circuit.powers(z, int(across.max()))
         monomials = circuit.product(along_axes[across, 0], along_axes[up, 1])
-        weighted = circuit.product(weight, monomials, self.heaviest)
+        weighted = circuit.product(weight, monomials, self.max_weight)
         return circuit.average(weighted, self.n + 1)
 
     def _candidates(self) -> tuple[Array, ...]:

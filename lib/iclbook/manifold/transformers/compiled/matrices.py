@@ -25,6 +25,11 @@ def orthonormalise(circuit: Circuit, x: Quantity, least: float) -> Quantity:
     return x
 
 
+def positive_projector(circuit: Circuit, a: Quantity, least: float) -> Quantity:
+    """(1 + sign a)/2, for a symmetric a whose eigenvalues have sizes in [least, 1]."""
+    return (circuit.constant(np.eye(len(a))) + orthonormalise(circuit, a, least)) / 2
+
+
 @part
 def _newton_schulz(circuit: Circuit, x: Quantity) -> Quantity:
     gram = circuit.matrix_product(x.swapaxes(-2, -3), x)

@@ -60,13 +60,19 @@ class Transformer:
             raise ValueError(
                 f"tokens must have the shape (rows, {columns}), got the shape {rows.shape}"
             )
-        stream = _Stream(self.embedding @ rows.T + self.offset[:, None])
+        # A column for each token. Work that is the same for every token is done once, so a
+        # register that does not vary between them is kept up to date in the first alone.
+        stream = self.embedding @ rows.T + self.offset[:, None]
+        varies = _varies(stream)
         for layer in self._prepared:
             if isinstance(layer, Attention):
-                stream.attend(layer)
+                stream[~varies] = stream[~varies, :1]
+                stream += _attention(layer, stream)
+                varies = _varies(stream)
             else:
-                stream.feed_forward(layer)
-        return (self.readout @ stream.whole()).T
+                layer.update(stream, varies)
+        stream[~varies] = stream[~varies, :1]
+        return (self.readout @ stream).T
 
     @property
     def depth(self) -> int:
@@ -87,11 +93,11 @@ class Transformer:
         return np.concatenate([sparse.find(matrix)[2] for matrix in matrices])
 
     @cached_property
-    def _prepared(self) -> list["Attention | _Wiring"]:
-        return [x if isinstance(x, Attention) else _Wiring.of(x) for x in self.layers]
+    def _prepared(self) -> list["Attention | _Trimmed"]:
+        return [x if isinstance(x, Attention) else _Trimmed.of(x) for x in self.layers]
 
 
-class _Wiring(NamedTuple):
+class _Trimmed(NamedTuple):
     """A feed-forward layer, cut down to the registers that it changes."""
 
     first: sparse.csr_array
@@ -100,47 +106,28 @@ class _Wiring(NamedTuple):
     touched: Sizes
 
     @classmethod
-    def of(cls, layer: FeedForward) -> "_Wiring":
+    def of(cls, layer: FeedForward) -> "_Trimmed":
         first, second = map(sparse.csr_array, layer)
         written = np.flatnonzero(np.diff(second.indptr))
         return cls(first, second[written], written, np.union1d(written, first.indices))
 
-
-class _Stream:
-    """The residual stream, with a column for each token.
-
-    Work that is the same for every token is done once. So a register that does not vary
-    between tokens is kept up to date in the first column alone.
-    """
-
-    def __init__(self, state: Array) -> None:
-        self._state, self._varies = state, _varies(state)
-
-    def whole(self) -> Array:
-        self._spread(np.arange(len(self._state)))
-        return self._state
-
-    def attend(self, layer: Attention) -> None:
-        state = self.whole()
-        if (queries := layer.query @ state).any():
-            scores = (layer.key @ state).T @ queries
-            state += layer.value @ state @ special.softmax(scores, axis=0)
-            self._varies = _varies(state)
-        else:  # the softmax of equal scores is a plain mean
-            state += layer.value @ state.mean(axis=1, keepdims=True)
-
-    def feed_forward(self, layer: _Wiring) -> None:
-        if differs := self._varies[layer.touched].any():
-            self._spread(layer.touched)
-        state = self._state if differs else self._state[:, :1]
-        hidden = layer.first @ state
-        state[layer.written] += layer.second @ np.maximum(hidden, 0, out=hidden)
-        self._varies[layer.written] = _varies(state[layer.written])
-
-    def _spread(self, registers: Sizes) -> None:
-        shared = registers[~self._varies[registers]]
-        self._state[shared] = self._state[shared, :1]
+    def update(self, stream: Array, varies: NDArray[np.bool_]) -> None:
+        if varies[self.touched].any():
+            shared = self.touched[~varies[self.touched]]
+            stream[shared] = stream[shared, :1]
+        else:
+            stream = stream[:, :1]
+        hidden = self.first @ stream
+        stream[self.written] += self.second @ np.maximum(hidden, 0, out=hidden)
+        varies[self.written] = _varies(stream[self.written])
 
 
-def _varies(state: Array) -> NDArray[np.bool_]:
-    return np.asarray((state != state[:, :1]).any(axis=1))
+def _attention(layer: Attention, stream: Array) -> Array:
+    if not (queries := layer.query @ stream).any():  # equal scores give a plain mean
+        return layer.value @ stream.mean(axis=1, keepdims=True)
+    scores = (layer.key @ stream).T @ queries
+    return layer.value @ stream @ special.softmax(scores, axis=0)
+
+
+def _varies(stream: Array) -> NDArray[np.bool_]:
+    return np.asarray((stream != stream[:, :1]).any(axis=1))

@@ -11,13 +11,13 @@ from scipy import special
 from iclbook.manifold.estimators import graph_fit, monomials
 from iclbook.manifold.prompts import Prompt
 from iclbook.manifold.tasks import BOUND
+from iclbook.manifold.transformers.compiled import matrices
 from iclbook.manifold.transformers.compiled.circuit import Circuit, Quantity, part
 from iclbook.manifold.transformers.compiled.estimator import (
     LEAST_MASS,
     MOST_MASS,
     Estimator,
 )
-from iclbook.manifold.transformers.compiled.matrices import last_unknown, orthonormalise
 from iclbook.validation import Array, Sizes
 
 MAX_DIM, MAX_SMOOTHNESS = 2, 3
@@ -130,7 +130,7 @@ class TangentEstimator(Estimator):
     ) -> dict[str, Quantity]:
         mass = circuit.average(weight, self.n + 1)
         inverse = circuit.reciprocal(mass, LEAST_MASS, MOST_MASS)
-        weight = circuit.product(weight, inverse, self.heaviest, 1 / LEAST_MASS)
+        weight = circuit.product(weight, inverse, self.max_weight, 1 / LEAST_MASS)
 
         covariance = self._covariance(circuit, z, weight)
         projector = self._projector(circuit, switches, covariance)
@@ -138,7 +138,7 @@ class TangentEstimator(Estimator):
         shares = _shares(circuit, minors)
         bases = self._bases(circuit, switches, projector)
         system = self._normal_equations(circuit, switches, z, weight, bases)
-        solved = last_unknown(circuit, system, self.least_eigenvalue)
+        solved = matrices.last_unknown(circuit, system, self.least_eigenvalue)
         intercepts = circuit.clip(solved * self.label_bound, -BOUND, BOUND)
         blend = circuit.product(shares, intercepts, 1, BOUND).sum(axis=0)
         return {
@@ -189,7 +189,7 @@ class TangentEstimator(Estimator):
     def _covariance(self, circuit: Circuit, z: Quantity, weight: Quantity) -> Quantity:
         rows, columns = np.triu_indices(len(z))
         terms = np.concatenate([z, circuit.product(z[rows], z[columns])])
-        weighted = circuit.product(weight, terms, self.heaviest / LEAST_MASS)
+        weighted = circuit.product(weight, terms, self.max_weight / LEAST_MASS)
         mean, second = np.split(circuit.average(weighted, self.n + 1), [len(z)])
         entries = circuit.hold(second - circuit.product(mean[rows], mean[columns]))
         covariance = circuit.constant(np.zeros((len(z), len(z))))
@@ -200,13 +200,11 @@ class TangentEstimator(Estimator):
     def _projector(
         self, circuit: Circuit, switches: Quantity, covariance: Quantity
     ) -> Quantity:
-        """Onto the directions whose variance is above a threshold: (1 + sign(C − θ))/2."""
+        """Onto the directions whose variance is above a threshold."""
         each = np.outer(TANGENT_SHARE / self.mixture.dims, np.trace(covariance))
         threshold = circuit.gate(switches, each, 1).sum(0)
-        identity = np.eye(len(covariance))
-        centred = covariance - np.multiply.outer(identity, threshold)
-        sign = orthonormalise(circuit, centred, LEAST_MARGIN)
-        return (circuit.constant(identity) + sign) / 2
+        centred = covariance - np.multiply.outer(np.eye(len(covariance)), threshold)
+        return matrices.positive_projector(circuit, centred, LEAST_MARGIN)
 
     @part
     def _minors(
@@ -233,7 +231,7 @@ class TangentEstimator(Estimator):
         for switch, axes in self._charts_by_dimension(switches):
             chosen = projector[:, axes].swapaxes(0, 1)
             columns[: len(axes), :, : axes.shape[1]] += circuit.gate(switch, chosen, 2)
-        return orthonormalise(circuit, columns, math.sqrt(0.5 / self.charts))
+        return matrices.orthonormalise(circuit, columns, math.sqrt(0.5 / self.charts))
 
     @part
     def _normal_equations(
@@ -250,14 +248,14 @@ class TangentEstimator(Estimator):
         terms = self._terms(circuit, z, weight, bases)
         sums = np.moveaxis(circuit.average(terms, self.n + 1), 1, 0)
 
-        place = {tuple(exponents): row for row, exponents in enumerate(every)}
-        places = [
-            [*(place[tuple(one + other)] for other in features), len(every) + row]
+        row_of = {tuple(exponents): row for row, exponents in enumerate(every)}
+        indices = [
+            [*(row_of[tuple(one + other)] for other in features), len(every) + row]
             for row, one in enumerate(features)
         ]
         # With these factors the Gram matrix has the same eigenvalues in every chart.
         scales = np.sqrt([math.comb(sum(one), one[0]) for one in features])
-        system = sums[:, places] * np.outer(scales, np.r_[scales, 1])[..., None]
+        system = sums[:, indices] * np.outer(scales, np.r_[scales, 1])[..., None]
 
         # A monomial that the query's component does not use gets the equation c = 0.
         used = features.sum(axis=1)[:, None] < self.orders
@@ -276,14 +274,14 @@ class TangentEstimator(Estimator):
         dim, degree = bases.shape[2], int(self.orders.max()) - 1
         t = _coordinates(circuit, z, bases)
         along_axes = circuit.powers(t, max(2 * degree, 2))
-        heaviest = self.heaviest / LEAST_MASS
+        max_weight = self.max_weight / LEAST_MASS
         kernel = circuit.one - along_axes[2].sum(axis=0)
-        tapered = circuit.product(weight, kernel, heaviest)
-        labelled = circuit.product(tapered, self._label(circuit), heaviest)
+        tapered = circuit.product(weight, kernel, max_weight)
+        labelled = circuit.product(tapered, self._label(circuit), max_weight)
         exponents = [_exponents(dim, 2 * degree), _exponents(dim, degree)]
         terms = np.repeat([tapered, labelled], [len(e) for e in exponents], axis=0)
         for axis, orders in enumerate(np.concatenate(exponents).T):
-            terms = _times_powers(circuit, terms, along_axes[:, axis], orders, heaviest)
+            terms = _times_powers(circuit, terms, along_axes[:, axis], orders, max_weight)
         return terms
 
     def _charts_by_dimension(self, switches: Quantity) -> list[tuple[Quantity, Sizes]]:
