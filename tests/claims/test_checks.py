@@ -147,6 +147,7 @@ def test_a_foil_meets_the_same_limit(check, near, far):
         (at_most(1, 4), {"up_to": 10}, "5 times smaller", True),
         (at_least(1.07, 1), {}, "8% larger", True),
         (close([], []), {}, "25%", False),
+        (close([], []), {"each": True}, "25%", False),
     ],
 )
 def test_scaling_finds_the_least_change_that_shows(check, options, wording, rejected):

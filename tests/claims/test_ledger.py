@@ -124,13 +124,3 @@ def test_the_box_names_each_quantity_and_keeps_text_as_text(notebook):
     assert entry.origin == "textbook" and entry.foil == "<i>"
     page = notebook["cells"][0].outputs[0].data["text/html"]
     assert "The &lt;b&gt;risk: 2.9, held to 2 ± 1." in page and "<i>" not in page
-
-
-def test_a_released_ledger_still_reads(notebook, tmp_path):
-    claim("a.b", "statement", PASS)
-    ledger.write(entries(notebook), tmp_path / "claims.json")
-    (record,) = json.loads((tmp_path / "claims.json").read_bytes())
-    for added in ("foil", "foil_rejected", "caveat", "comparisons"):
-        del record[added]
-    (tmp_path / "claims.json").write_text(json.dumps([record]))
-    assert [entry.mark for entry in ledger.read(tmp_path / "claims.json")] == ["holds"]

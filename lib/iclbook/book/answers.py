@@ -42,7 +42,7 @@ class WrongAnswer(AssertionError):
 
 @dataclass(frozen=True)
 class Case:
-    """One trial of an answer.
+    """One input for an answer, and what should come of it.
 
     Parameters
     ----------
@@ -106,100 +106,77 @@ def examine(
         )
     if not cases:
         raise ValueError("cases must not be empty")
+    name = getattr(answer, "__name__", "answer").replace("<lambda>", "answer")
     for case in cases:
-        trial = _Trial(answer, case, rtol, atol)
-        if complaint := trial.complaint(of, using):
-            raise WrongAnswer(complaint)
+        given = ", ".join(map(_shown, case.arguments))
+        call = f"{name}, tried on {given}," if using else f"{name}({given})"
+        result = _call(answer, case, using, call)
+        if complaint := _complaint(result, case, rtol, atol, of):
+            raise WrongAnswer(f"{call} returned {_shown(result)}{complaint}")
     print(PASSED)
 
 
-class _NothingReturned(Exception):
-    pass
-
-
-@dataclass(frozen=True)
-class _Trial:
-    answer: Callable[..., Any]
-    case: Case
-    rtol: float
-    atol: float
-
-    def complaint(self, of: str, using: Callable[..., Any] | None) -> str:
-        name = getattr(self.answer, "__name__", "answer").replace("<lambda>", "answer")
-        given = ", ".join(map(_shown, self.case.arguments))
-        call = f"{name}, tried on {given}," if using else f"{name}({given})"
-        try:
-            # An answer may change its arguments, which other cases may share.
-            arguments = copy.deepcopy(self.case.arguments)
-            result = using(self._ask, *arguments) if using else self._ask(*arguments)
-        except _NothingReturned:
-            return f"{call} returned nothing. Does it end with a return statement?"
-        except Exception as error:  # the student's code may raise anything
-            return f"{call} stopped with {self._described(error)}"
-
-        returned = f"{call} returned {_shown(result)}"
-        expected = np.asarray(self.case.expected, dtype=float)
-        try:
-            with np.errstate(all="ignore"):
-                found = np.asarray(self.case.then(result) if self.case.then else result)
-            if np.iscomplexobj(found) and np.any(found.imag):
-                return f"{returned}, and the result should be real."
-            values = found.real.astype(float)
-        except Exception as error:
-            return f"{returned}, which the check cannot use ({error})."
-        if self.case.then:
-            returned += (
-                f". With that, {of or 'what the check measures'} is {_shown(values)}"
+def _call(answer: Any, case: Case, using: Any, call: str) -> Any:
+    def ask(*arguments: Any) -> Any:
+        if (result := answer(*arguments)) is None:
+            raise WrongAnswer(
+                f"{call} returned nothing. Does it end with a return statement?"
             )
-        if values.shape != expected.shape:
-            return f"{returned}. That is {_size(values)}, and it should be {_size(expected)}."
-        if self._agree(values, expected).all():
-            return ""
-        hint = self._hint(values, expected)
-        return f"{returned}{self._how_far(values, expected)}{hint and f' Hint: {hint}'}"
-
-    def _ask(self, *arguments: Any) -> Any:
-        if (result := self.answer(*arguments)) is None:
-            raise _NothingReturned
         return result
 
-    def _described(self, error: Exception) -> str:
-        file = getattr(getattr(self.answer, "__code__", None), "co_filename", None)
+    try:
+        # An answer may change its arguments, which other cases may share.
+        arguments = copy.deepcopy(case.arguments)
+        return using(ask, *arguments) if using else ask(*arguments)
+    except WrongAnswer:
+        raise
+    except Exception as error:  # the student's code may raise anything
+        file = getattr(getattr(answer, "__code__", None), "co_filename", None)
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.line for frame in frames if frame.filename == file and frame.line]
-        place = f"\nIt was at the line: {lines[-1]}" if lines else ""
-        return f"{type(error).__name__}: {error}{place}"
+        where = f"\nIt was at the line: {lines[-1]}" if lines else ""
+        stopped = f"{call} stopped with {type(error).__name__}: {error}{where}"
+        raise WrongAnswer(stopped) from None
 
-    def _agree(self, values: Array, target: ArrayLike) -> Any:
-        return np.isclose(values, target, rtol=self.rtol, atol=self.atol)
 
-    def _how_far(self, values: Array, expected: Array) -> str:
-        wrong = ~self._agree(values, expected)
-        place = tuple(np.argwhere(wrong)[0].tolist())
-        value, right = float(values[place]), float(expected[place])
-        where = ", and"
-        if values.ndim:
-            where = (
-                f". {wrong.sum()} of its {values.size} entries are off. "
-                f"Entry {list(place)} is {value:.6g}, and"
-            )
-        if not np.isfinite(value - right):
-            return f"{where} it should be {right:.6g}."
-        allowed = self.atol + self.rtol * abs(right)
-        return (
-            f"{where} it should be {right:.6g}. That is too "
-            f"{'high' if value > right else 'low'} by {abs(value - right):.3g}"
-            + (f", and the check allows {allowed:.2g}." if allowed else ".")
-        )
+def _complaint(result: Any, case: Case, rtol: float, atol: float, of: str) -> str:
+    """The words that follow "f(x) returned y", if that is wrong."""
+    expected = np.asarray(case.expected, dtype=float)
+    try:
+        with np.errstate(all="ignore"):
+            found = np.asarray(case.then(result) if case.then else result)
+        if np.iscomplexobj(found) and np.any(found.imag):
+            return ", and the result should be real."
+        values = found.real.astype(float)
+    except Exception as error:
+        return f", which the check cannot use ({error})."
+    said, hints = "", dict(case.hints)
+    if case.then:
+        said = f". With that, {of or 'what the check measures'} is {_shown(values)}"
+    else:
+        hints["Check the sign."] = -expected
+        hints["Look for a factor of 2 too many."] = 2 * expected
+        hints["Look for a missing factor of 2."] = expected / 2
+    if values.shape != expected.shape:
+        return f"{said}. That is {_size(values)}, and it should be {_size(expected)}."
+    wrong = ~np.isclose(values, expected, rtol, atol)
+    if not wrong.any():
+        return ""
 
-    def _hint(self, values: Array, expected: Array) -> str:
-        slips: dict[str, ArrayLike] = {
-            "Check the sign.": -expected,
-            "Look for a factor of 2 too many.": 2 * expected,
-            "Look for a missing factor of 2.": expected / 2,
-        }
-        known = {**self.case.hints, **({} if self.case.then else slips)}
-        return next((h for h, v in known.items() if self._agree(values, v).all()), "")
+    index = tuple(np.argwhere(wrong)[0].tolist())
+    value, right = float(values[index]), float(expected[index])
+    if values.ndim:
+        said += f". {wrong.sum()} of its {values.size} entries are off. "
+        said += f"Entry {list(index)} is {value:.6g}"
+    said += f", and it should be {right:.6g}."
+    if np.isfinite(miss := value - right):
+        said += f" That is too {'high' if miss > 0 else 'low'} by {abs(miss):.3g}"
+        allowed = atol + rtol * abs(right)
+        said += f", and the check allows {allowed:.2g}." if allowed else "."
+    for hint, mistaken in hints.items():
+        if np.allclose(values, mistaken, rtol, atol):
+            return f"{said} Hint: {hint}"
+    return said
 
 
 def _size(array: Array) -> str:

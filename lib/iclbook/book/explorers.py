@@ -5,7 +5,8 @@ picture that is printed, and as a plotly trace, for explorers.js.
 """
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,13 +71,16 @@ class Axis:
     log: bool = False
 
     def layout(self) -> dict[str, Any]:
-        return {
+        layout: dict[str, Any] = {
             "title": {"text": self.label},
             "type": "log" if self.log else "linear",
             "range": _rounded(np.log10(self.limits) if self.log else self.limits),
             "exponentformat": "power",
             "zeroline": False,
-        } | ({"dtick": 1} if self.log and self.limits[1] > 30 * self.limits[0] else {})
+        }
+        if self.log and self.limits[1] > 30 * self.limits[0]:
+            layout["dtick"] = 1
+        return layout
 
 
 @dataclass(frozen=True)
@@ -235,21 +239,27 @@ def publish(
     )
     figures.publish(name, _picture(view(*shown), axes, title))
 
+    # What every view has in common is stored once, which keeps the page light.
     views = [[mark.trace() for mark in view(*at)] for at in itertools.product(*values)]
-    shared = [_common(versions) for versions in zip(*views, strict=True)]
+    shared = []
+    for first, *rest in zip(*views, strict=True):
+        same = {k: v for k, v in first.items() if all(other[k] == v for other in rest)}
+        for trace, key in itertools.product([first, *rest], same):
+            del trace[key]
+        shared.append(same)
     layout = {f"{k}axis": axis.layout() for k, axis in zip("xyz", axes, strict=False)}
-    data = {
+    if len(axes) == 3:
+        layout = {"scene": layout | {"aspectmode": "cube"}}
+    data: Any = {
         "figure": f"fig-{name}",
-        "sliders": [
-            {"label": s.label, "values": [f"{v:.3g}" for v in choices], "start": index}
-            for s, choices, index in zip(sliders, values, start, strict=True)
-        ],
-        "layout": layout
-        if len(axes) == 2
-        else {"scene": layout | {"aspectmode": "cube"}},
+        "layout": layout,
         "shared": shared,
-        "views": [list(map(_beyond, traces, shared)) for traces in views],
+        "views": views,
     }
+    data["sliders"] = [
+        {"label": s.label, "values": [f"{v:.3g}" for v in choices], "start": index}
+        for s, choices, index in zip(sliders, values, start, strict=True)
+    ]
     display({MIME_TYPE: data}, raw=True)
 
 
@@ -262,7 +272,8 @@ def _picture(marks: Sequence[Mark], axes: Sequence[Axis], title: str) -> Any:
     for mark in marks:
         mark.draw(panel)
     for letter, axis in zip("xyz", axes, strict=False):
-        panel.set(**{f"{letter}scale": "log"} if axis.log else {})
+        if axis.log:
+            panel.set(**{f"{letter}scale": "log"})
         panel.set(**{f"{letter}label": axis.label, f"{letter}lim": axis.limits})
     if solid:
         panel.set_box_aspect((1, 1, 1))
@@ -275,15 +286,6 @@ def _picture(marks: Sequence[Mark], axes: Sequence[Axis], title: str) -> Any:
     return figure
 
 
-def _common(versions: Sequence[Trace]) -> Trace:
-    first, *rest = versions
-    return {k: v for k, v in first.items() if all(other[k] == v for other in rest)}
-
-
-def _beyond(trace: Trace, shared: Mapping[str, Any]) -> Trace:
-    return {key: value for key, value in trace.items() if key not in shared}
-
-
 def _named(coordinates: Sequence[ArrayLike]) -> Trace:
     return dict(zip("xyz", map(_rounded, coordinates), strict=False))
 
@@ -293,8 +295,4 @@ def _rounded(values: ArrayLike) -> Any:
     array = np.asarray(values, float)
     if array.ndim > 1:
         return [_rounded(row) for row in array]
-    finite = np.isfinite(array).tolist()
-    return [
-        float(f"{v:.4g}") if ok else None
-        for v, ok in zip(array.tolist(), finite, strict=True)
-    ]
+    return [float(f"{v:.4g}") if math.isfinite(v) else None for v in array.tolist()]

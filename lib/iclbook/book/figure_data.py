@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from matplotlib import collections, container, contour, image, lines, patches, ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from pylatexenc.latex2text import LatexNodes2Text
 
@@ -16,20 +15,8 @@ from iclbook.book.spreadsheets import as_csv
 
 COLUMNS = (
     *("panel", "title", "series", "label", "mark", "category"),
-    *(
-        "x_name",
-        "x",
-        "x_se",
-        "x_low",
-        "x_high",
-        "y_name",
-        "y",
-        "se",
-        "low",
-        "high",
-        "z_name",
-        "z",
-    ),
+    *("x_name", "x", "x_se", "x_low", "x_high"),
+    *("y_name", "y", "se", "low", "high", "z_name", "z"),
 )
 _COLOUR_BAR = "<colorbar>"
 _UNLABELLED = re.compile(r"_child\d+|_container\d+|_nolegend_")
@@ -38,7 +25,8 @@ Series = tuple[Any, str, dict[str, Any]]  # what has the label, its mark, and it
 
 def table(figure: Figure) -> str | None:
     """As CSV, or None for a diagram, which has no axes to read numbers from."""
-    panels = [a for a in figure.axes if a.get_label() != _COLOUR_BAR and _is_plot(a)]
+    plots = [axes for axes in figure.axes if axes.axison or axes.name == "3d"]
+    panels = [axes for axes in plots if axes.get_label() != _COLOUR_BAR]
     rows = [
         {"panel": number} | row
         for number, axes in enumerate(panels, 1)
@@ -48,15 +36,11 @@ def table(figure: Figure) -> str | None:
     return as_csv(used, rows) if rows else None
 
 
-def _is_plot(axes: Axes) -> bool:
-    return axes.axison or axes.name == "3d"
-
-
 def _rows(axes: Axes) -> Iterator[dict[str, Any]]:
     names = {
         "title": _plain(axes.get_title()),
-        "x_name": _name(axes.xaxis, [a.xaxis for a in _kin(axes, "x")]),
-        "y_name": _name(axes.yaxis, [a.yaxis for a in _kin(axes, "y")]),
+        "x_name": _name(axes, "x"),
+        "y_name": _name(axes, "y"),
     }
     categories = [(k, found) for k in "xy" if (found := _categories(axes, k))]
     for number, (artist, mark, numbers) in enumerate(_series(axes), 1):
@@ -106,96 +90,67 @@ def _error_bars(group: container.ErrorbarContainer) -> dict[str, Any]:
     return found
 
 
-@functools.singledispatch
-def _read(artist: object, axes: Axes) -> tuple[str, dict[str, Any]] | None:
-    """Anything not registered below, such as an arrow or a shaded region, is decoration."""
+def _read(artist: Any, axes: Axes) -> tuple[str, dict[str, Any]] | None:
+    """Its mark and its numbers. Anything else, such as an arrow, is decoration."""
+    match artist:
+        case lines.AxLine():
+            start, end = np.array(artist.get_xy1()), artist.get_xy2()
+            return "line", _xyz([start, end or start + np.array([1, artist.get_slope()])])
+        case lines.Line2D() if np.size(artist.get_xdata()):
+            return _line(artist, axes)
+        case collections.PathCollection() if axes.name == "3d":
+            solid = vars(artist)["_offsets3d"]  # the public ones are as projected
+            return "points", _xyz(np.transpose(solid))
+        case collections.PathCollection():
+            colours = {} if artist.get_array() is None else {"z": artist.get_array()}
+            return "points", _xyz(artist.get_offsets()) | colours
+        case collections.LineCollection() | collections.PolyCollection():
+            if axes.name != "3d" and artist.get_paths():
+                x, y = np.concatenate([path.vertices for path in artist.get_paths()]).T
+                at = np.unique(x[np.isfinite(x)])
+                low, high = ([end(y[x == v]) for v in at] for end in (np.min, np.max))
+                return "band", {"x": at, "low": low, "high": high}
+        case collections.QuadMesh():
+            corners, z = np.asarray(artist.get_coordinates()), artist.get_array()
+            if np.size(np.asarray(z)) < corners[..., 0].size:  # a value for each cell
+                corners = (corners[:-1, :-1] + corners[1:, 1:]) / 2
+            return "map", _xyz(corners.reshape(-1, 2)) | {"z": z}
+        case image.AxesImage() if np.asarray(artist.get_array()).ndim == 2:
+            left, right, bottom, top = artist.get_extent()
+            first, last = (top, bottom) if artist.origin == "upper" else (bottom, top)
+            down, across = ((np.arange(n) + 0.5) / n for n in artist.get_size())
+            x, y = np.meshgrid(
+                left + across * (right - left), first + down * (last - first)
+            )
+            return "map", {"x": x, "y": y, "z": artist.get_array()}
+        case contour.ContourSet():
+            outlines = [np.asarray(path.vertices) for path in artist.get_paths()]
+            levels = np.asarray(artist.levels)[: len(outlines)]
+            heights = np.repeat(levels, [len(outline) for outline in outlines])
+            return "contour", _xyz(np.concatenate(outlines)) | {"z": heights}
+        case patches.StepPatch():
+            values, edges, _ = artist.get_data()
+            return "bars", {"x": (edges[:-1] + edges[1:]) / 2, "y": values}
+        case patches.Polygon() if not artist.get_closed():  # a histogram drawn as steps
+            return "line", _xyz(artist.get_xy())
     return None
 
 
-@_read.register
-def _line(line: lines.Line2D, axes: Axes) -> tuple[str, dict[str, Any]] | None:
+def _line(line: lines.Line2D, axes: Axes) -> tuple[str, dict[str, Any]]:
     mark = "points" if line.get_linestyle() == "None" else "line"
     if hasattr(line, "get_data_3d"):
-        return mark, dict(zip("xyz", line.get_data_3d(), strict=True))
-    x, y = np.transpose(line.get_xydata())
-    if not len(x):
-        return None
+        return mark, _xyz(np.transpose(line.get_data_3d()))
+    numbers = _xyz(line.get_xydata())
     if line.get_transform() is axes.get_xaxis_transform():
-        return "guide", {"x": x[:1]}
+        return "guide", {"x": numbers["x"][:1]}
     if line.get_transform() is axes.get_yaxis_transform():
-        return "guide", {"y": y[:1]}
-    return mark, {"x": x, "y": y}
+        return "guide", {"y": numbers["y"][:1]}
+    return mark, numbers
 
 
-@_read.register
-def _endless_line(line: lines.AxLine, axes: Axes) -> tuple[str, dict[str, Any]]:
-    start, end = np.array(line.get_xy1()), line.get_xy2()
-    x, y = np.transpose([start, end or start + np.array([1, line.get_slope()])])
-    return "line", {"x": x, "y": y}
-
-
-@_read.register
-def _scatter(dots: collections.PathCollection, axes: Axes) -> tuple[str, dict[str, Any]]:
-    if solid := getattr(dots, "_offsets3d", None):  # the public ones are as projected
-        return "points", dict(zip("xyz", solid, strict=True))
-    x, y = np.transpose(dots.get_offsets())
-    colours = dots.get_array()
-    return "points", {"x": x, "y": y} | ({} if colours is None else {"z": colours})
-
-
-@_read.register(collections.LineCollection)
-@_read.register(collections.PolyCollection)
-def _band(band: Any, axes: Axes) -> tuple[str, dict[str, Any]] | None:
-    if axes.name == "3d" or not band.get_paths():
-        return None
-    x, y = np.concatenate([path.vertices for path in band.get_paths()]).T
-    places = np.unique(x[np.isfinite(x)])
-    low, high = ([end(y[x == place]) for place in places] for end in (np.min, np.max))
-    return "band", {"x": places, "low": low, "high": high}
-
-
-@_read.register
-def _mesh(mesh: collections.QuadMesh, axes: Axes) -> tuple[str, dict[str, Any]]:
-    corners = np.asarray(mesh.get_coordinates())
-    values: Any = mesh.get_array()
-    if np.size(values) < corners[..., 0].size:  # a value for each cell, not each corner
-        corners = (corners[:-1, :-1] + corners[1:, 1:]) / 2
-    return "map", {"x": corners[..., 0], "y": corners[..., 1], "z": values}
-
-
-@_read.register
-def _image(picture: image.AxesImage, axes: Axes) -> tuple[str, dict[str, Any]] | None:
-    values: Any = picture.get_array()
-    if values.ndim != 2:
-        return None
-    left, right, bottom, top = picture.get_extent()
-    first, last = (top, bottom) if picture.origin == "upper" else (bottom, top)
-    rows, columns = ((np.arange(size) + 0.5) / size for size in values.shape)
-    x, y = np.meshgrid(left + columns * (right - left), first + rows * (last - first))
-    return "map", {"x": x, "y": y, "z": values}
-
-
-@_read.register
-def _contours(levels: contour.ContourSet, axes: Axes) -> tuple[str, dict[str, Any]]:
-    outlines = [np.asarray(path.vertices) for path in levels.get_paths()]
-    x, y = np.concatenate(outlines).T
-    heights = np.repeat(
-        np.asarray(levels.levels)[: len(outlines)], [len(outline) for outline in outlines]
-    )
-    return "contour", {"x": x, "y": y, "z": heights}
-
-
-@_read.register
-def _steps(steps: patches.StepPatch, axes: Axes) -> tuple[str, dict[str, Any]]:
-    values, edges, _ = steps.get_data()
-    return "bars", {"x": (edges[:-1] + edges[1:]) / 2, "y": values}
-
-
-@_read.register
-def _outline(shape: patches.Polygon, axes: Axes) -> tuple[str, dict[str, Any]] | None:
-    """A histogram drawn as steps is an open polygon."""
-    x, y = np.transpose(shape.get_xy())
-    return None if shape.get_closed() else ("line", {"x": x, "y": y})
+def _xyz(points: Any) -> dict[str, Any]:
+    """The columns of points in two or three dimensions."""
+    return dict(zip("xyz", np.transpose(points), strict=False))
 
 
 def _label(artist: Any) -> str:
@@ -204,14 +159,11 @@ def _label(artist: Any) -> str:
     return "" if _UNLABELLED.fullmatch(label) else _plain(label.removeprefix("_"))
 
 
-def _kin(axes: Axes, letter: str) -> list[Axes]:
-    shared = axes.get_shared_x_axes() if letter == "x" else axes.get_shared_y_axes()
-    return list(shared.get_siblings(axes))
-
-
-def _name(axis: Axis, sharing: list[Axis]) -> str:
+def _name(axes: Axes, letter: str) -> str:
     """Panels that share an axis print its name once."""
-    return _plain(next(filter(None, (a.get_label_text() for a in (axis, *sharing))), ""))
+    sharing = getattr(axes, f"get_shared_{letter}_axes")().get_siblings(axes)
+    labels = (getattr(each, f"get_{letter}label")() for each in (axes, *sharing))
+    return _plain(next(filter(None, labels), ""))
 
 
 def _z_name(axes: Axes) -> str:
@@ -228,12 +180,10 @@ def _categories(axes: Axes, letter: str) -> list[tuple[float, str]]:
     axis = getattr(axes, f"{letter}axis")
     if not isinstance(axis.get_major_locator(), ticker.FixedLocator):
         return []
-    places = axis.get_majorticklocs()
-    words = [
-        _plain(str(word)) for word in axis.get_major_formatter().format_ticks(places)
-    ]
+    ticks = axis.get_majorticklocs()
+    words = [_plain(str(w)) for w in axis.get_major_formatter().format_ticks(ticks)]
     is_worded = words and all(re.search(r"[^\W\d]{2}|,", word) for word in words)
-    return list(zip(places, words, strict=True)) if is_worded else []
+    return list(zip(ticks, words, strict=True)) if is_worded else []
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Ways to compare the two sides of a statement. Each yields one number and its limit."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 from scipy import special, stats
 
-from iclbook.claims.outcome import Check, Evidence, Standard
+from iclbook.claims.outcome import Check, Evidence
 
 
 def identical(left: Any, right: Any, *, of: str = "") -> Check:
@@ -42,10 +43,9 @@ def identical(left: Any, right: Any, *, of: str = "") -> Check:
 
     count = int(differs(right).sum())
     reading = "a difference remains" if count else "every difference reduces to zero"
+    closeness = 2 if count else -1
     return Check(
-        *("symbolic", float(count), 0.0, of, reading),
-        closeness=2 if count else -1,
-        standard=Standard(right, differs),
+        "symbolic", float(count), 0.0, of, reading, (), closeness, right, differs
     )
 
 
@@ -163,12 +163,11 @@ def vanishes_with_size(
         shown, words = growth, "the gap at 2d less three quarters of that at d is "
     else:
         shown, words = limit, "extrapolated, log(finite size / limit) is "
-    offset = limit.standard
-    assert offset
     return replace(
         shown,
         reading=words + shown.reading,
-        standard=Standard(1.0, lambda factor: offset.contradicts(np.log(factor))),
+        expected=1.0,
+        contradicts=lambda factor: limit.contradicts(np.log(factor)),
     )
 
 
@@ -226,81 +225,72 @@ def at_least(
     '1.9 ± 0.2, held to at least 1 by three standard errors'
     """
     check = _bounded(-1, measured, bound, se, of, evidence)
-    shortfall = check.measured - check.tolerance
-    return replace(
-        check,
-        measured=shortfall,
-        tolerance=0.0 if math.isfinite(check.tolerance) else math.nan,
-    )
+    tolerance = 0.0 if math.isfinite(check.tolerance) else math.nan
+    return replace(check, measured=check.measured - check.tolerance, tolerance=tolerance)
 
 
 def _within(
     evidence: Evidence, measured: Any, expected: Any, limit: Any, of: str
 ) -> Check:
     values, targets, limits = np.broadcast_arrays(measured, expected, limit)
-    if not values.size:
-        return _of_nothing(evidence, of)
     gaps = np.abs(np.subtract(measured, targets))
-    at, closeness = _nearest_to_failing(gaps, limits, np.abs(targets))
-    value, target, room = (array.flat[at] for array in (values, targets, limits))
-    held = (
-        f"{_number(target)} ± {float(room):.2g}" if room else f"exactly {_number(target)}"
-    )
-    return Check(
-        *(evidence, float(gaps.flat[at]), float(room), of),
-        f"{_number(value)}, held to {held}{_among(values.size)}",
-        closeness=closeness,
-        standard=Standard(targets, lambda rival: np.abs(values - rival) > limits),
-    )
+
+    def reading(at: int) -> str:
+        target, tolerance = _number(targets.flat[at]), float(limits.flat[at])
+        held = f"{target} ± {tolerance:.2g}" if tolerance else f"exactly {target}"
+        return f"{_number(values.flat[at])}, held to {held}"
+
+    check = _closest_call(evidence, gaps, limits, targets, of, reading)
+    return replace(check, contradicts=lambda rival: np.abs(values - rival) > limits)
 
 
 def _bounded(
     sign: int, measured: Any, bound: Any, se: Any, of: str, evidence: Evidence
 ) -> Check:
     """sign·measured ≤ sign·bound, with three standard errors to spare."""
-    values, bounds, errors = (
-        array.astype(float)
-        for array in np.broadcast_arrays(measured, bound, 0 if se is None else se)
-    )
+    given = np.broadcast_arrays(measured, bound, 0 if se is None else se)
+    values, bounds, errors = np.array(given, float)
+
+    def reading(at: int) -> str:
+        value = _number(values.flat[at])
+        held = f"held to at {'most' if sign > 0 else 'least'} {_number(bounds.flat[at])}"
+        if se is None:
+            return f"{value}, {held}"
+        return f"{value} ± {errors.flat[at]:.2g}, {held} by three standard errors"
+
     evidence = evidence if se is None else "simulation"
-    if not values.size:
-        return _of_nothing(evidence, of)
     worst, best = sign * values + 3 * errors, sign * values - 3 * errors
-    at, closeness = _nearest_to_failing(worst, sign * bounds, np.abs(bounds))
-    spread, by = (
-        ("", "")
-        if se is None
-        else (f" ± {errors.flat[at]:.2g}", " by three standard errors")
-    )
-    return Check(
-        *(evidence, float(worst.flat[at]), float(sign * bounds.flat[at]), of),
-        f"{_number(values.flat[at])}{spread}, held to at {'most' if sign > 0 else 'least'} "
-        f"{_number(bounds.flat[at])}{by}{_among(values.size)}",
-        closeness=closeness,
+    return replace(
+        _closest_call(evidence, worst, sign * bounds, bounds, of, reading),
         # A rival is ruled out only if the measurement is clearly past it.
-        standard=Standard(
-            bounds, lambda rival: best > np.multiply(sign, rival), (-sign,)
-        ),
+        contradicts=lambda rival: best > np.multiply(sign, rival),
+        directions=(-sign,),
     )
 
 
-def _nearest_to_failing(values: Any, limits: Any, sizes: Any) -> tuple[int, float]:
-    """Its flat index and its closeness. Any failure comes first, and size breaks a tie."""
+def _closest_call(
+    evidence: Evidence,
+    values: Any,
+    limits: Any,
+    expected: Any,
+    of: str,
+    reading: Callable[[int], str],
+) -> Check:
+    """Of values ≤ limits. Any failure comes first, and the size expected breaks a tie."""
     values, limits = np.ravel(values).astype(float), np.ravel(limits).astype(float)
+    if not values.size:  # it must not pass
+        return Check(
+            evidence, math.nan, math.nan, of, "there was nothing to compare", (), 2
+        )
     with np.errstate(invalid="ignore"):
         excess = (values - limits) / (np.abs(values) + np.abs(limits))
     passes = np.isfinite(limits) & (values <= limits)
     closeness = np.nan_to_num(excess, nan=-1) + np.where(passes, 0, 3)
     ties = np.flatnonzero(closeness == closeness.max())
-    at = int(ties[np.argmax(np.ravel(sizes)[ties])])
-    return at, float(closeness[at])
-
-
-def _of_nothing(evidence: Evidence, of: str) -> Check:
-    """It must neither pass nor rule anything out."""
-    nowhere = Standard(1.0, lambda rival: np.zeros(1, bool))
-    reading = "there was nothing to compare"
-    return Check(evidence, math.nan, math.nan, of, reading, (), 2, nowhere)
+    at = int(ties[np.argmax(np.abs(np.ravel(expected)[ties]))])
+    among = f" (the closest call of {values.size:,})" if values.size > 1 else ""
+    value, limit, words = float(values[at]), float(limits[at]), reading(at) + among
+    return Check(evidence, value, limit, of, words, (), float(closeness[at]), expected)
 
 
 def _number(value: Any) -> str:
@@ -311,10 +301,6 @@ def _number(value: Any) -> str:
         return f"{number:.4g}"
     whole = number.real.is_integer() and abs(number) < 1e7
     return f"{int(number.real):,}" if whole else f"{number.real:.4g}"
-
-
-def _among(count: int) -> str:
-    return f" (the closest call of {count:,})" if count > 1 else ""
 
 
 def _vanishes(difference: Any) -> bool:

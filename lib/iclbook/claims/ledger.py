@@ -9,19 +9,14 @@ from pathlib import Path
 import yaml
 from nbformat import NotebookNode
 
-from iclbook.claims.verdict import (
-    METADATA_KEY,
-    Verdict,
-    describe_comparisons,
-    describe_foil,
-)
+from iclbook.claims import verdict
 
 #: The marks that stop a build, and that a re-run reports.
 FAULTS = ("fails", "undecided")
 
 
 @dataclass(frozen=True)
-class Entry(Verdict):
+class Entry(verdict.Verdict):
     chapter: str
 
 
@@ -39,25 +34,20 @@ class EquationIndex:
 
 def gather(chapter: str, notebook: NotebookNode) -> list[Entry]:
     return [
-        Entry(chapter=chapter, **output.metadata[METADATA_KEY])
+        Entry(chapter=chapter, **output.metadata[verdict.METADATA_KEY])
         for cell in notebook.cells
         for output in cell.get("outputs", [])
-        if METADATA_KEY in output.get("metadata", {})
+        if verdict.METADATA_KEY in output.get("metadata", {})
     ]
 
 
 def problems(entries: list[Entry], index: EquationIndex) -> list[str]:
     """What should stop a build: failures, foils that pass or are missing, repeats and gaps."""
-    found = [
-        f"{entry.chapter}: {describe_failure(entry)}"
-        for entry in entries
-        if entry.mark in FAULTS
-    ]
+    found = [f"{e.chapter}: {describe_failure(e)}" for e in entries if e.mark in FAULTS]
     found += [f"{e.chapter}: claim {e.id} has no foil" for e in entries if not e.foil]
-    uses = Counter(entry.id for entry in entries)
-    found += [
-        f"claim {name} is made {count} times" for name, count in uses.items() if count > 1
-    ]
+    for name, count in Counter(entry.id for entry in entries).items():
+        if count > 1:
+            found.append(f"claim {name} is made {count} times")
     numbered = set(range(1, index.count + 1))
     claimed = {number for entry in entries for number in entry.equations}
     if uncovered := numbered - claimed - set(index.definitions):
@@ -69,10 +59,9 @@ def problems(entries: list[Entry], index: EquationIndex) -> list[str]:
 
 def describe_failure(entry: Entry) -> str:
     if entry.mark == "undecided":
-        return (
-            f"claim {entry.id} is undecided, as its foil passes. {describe_foil(entry)}"
-        )
-    found = " ".join(describe_comparisons(entry)[:1])
+        foil = verdict.describe_foil(entry)
+        return f"claim {entry.id} is undecided, as its foil passes. {foil}"
+    found = verdict.describe_comparisons(entry)[0]
     return f"claim {entry.id} fails: {entry.statement} {found}"
 
 

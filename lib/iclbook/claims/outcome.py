@@ -3,51 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 Evidence = Literal["symbolic", "numeric", "simulation"]
-#: The changes that `Check.rejects_scaling` tries, as factors.
-_FACTORS = (
-    1.01,
-    1.02,
-    1.03,
-    1.05,
-    1.08,
-    1.1,
-    1.15,
-    1.2,
-    1.25,
-    1.3,
-    1.4,
-    1.5,
-    2,
-    3,
-    5,
-    10,
-)
+#: The changes that `Check.rejects_scaling` tries.
+_PERCENTAGES = (1, 2, 3, 5, 8, 10, 15, 20, 25, 30, 40, 50, 100, 200, 400, 900)
 
 
-@dataclass(frozen=True)
-class Foil:
+class Foil(NamedTuple):
     wording: str
     rejected: bool
 
 
-@dataclass(frozen=True)
-class Standard:
-    """What a measurement was held to, and a way to hold it to something else."""
-
-    value: Any
-    #: For a rival value, the points at which the measurement contradicts it.
-    contradicts: Callable[[Any], NDArray[np.bool_]]
-    #: The ways in which a change makes a statement wrong: 1 for up, and −1 for down.
-    directions: tuple[int, ...] = (1, -1)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Check:
     """The outcome of a comparison. `close`, `consistent` and the other checks return one.
 
@@ -77,7 +47,12 @@ class Check:
     foils: tuple[Foil, ...] = ()
     #: From −1, with room to spare, through 0 at the limit, to above 1 for a failure.
     closeness: float = field(default=-1.0, repr=False)
-    standard: Standard | None = field(default=None, repr=False, compare=False)
+    #: What the measurement was held to.
+    expected: Any = field(default=1.0, repr=False)
+    #: For a rival to that, the points at which the measurement contradicts it.
+    contradicts: Callable[[Any], Any] = field(default=lambda _: False, repr=False)
+    #: The ways in which a change makes the statement wrong: 1 for up, and −1 for down.
+    directions: tuple[int, ...] = field(default=(1, -1), repr=False)
 
     @property
     def passed(self) -> bool:
@@ -99,7 +74,7 @@ class Check:
         >>> claims.close(2.01, 2, atol=0.1).rejects("the exponent 3", 3).foils
         (Foil(wording='the exponent 3', rejected=True),)
         """
-        return self._with(wording, bool(np.any(self._standard().contradicts(rival))))
+        return self._with(wording, bool(np.any(self.contradicts(rival))))
 
     def rejects_scaling(
         self, name: str = "a theory", *, up_to: float = 1.25, each: bool = False
@@ -123,23 +98,21 @@ class Check:
         >>> claims.close(1.0, 1, atol=0.06).rejects_scaling().foils[0].wording
         'a theory 8% larger or smaller'
         """
-        standard, detected = self._standard(), np.all if each else np.any
-        for factor in (*(f for f in _FACTORS if f < up_to), up_to):
-            smaller = 2 - factor if factor < 2 else 1 / factor
-            rivals = (
-                np.multiply(standard.value, factor if way > 0 else smaller)
-                for way in standard.directions
-            )
-            if rejected := all(detected(standard.contradicts(r)) for r in rivals):
+
+        def detected(rival: Any) -> bool:
+            found = np.ravel(self.contradicts(rival))
+            return bool(found.any() and (found.all() or not each))
+
+        factors = [(100 + percent) / 100 for percent in _PERCENTAGES]
+        for factor in (*(f for f in factors if f < up_to), up_to):
+            scales = {1: factor, -1: 2 - factor if factor < 2 else 1 / factor}
+            rivals = (np.multiply(self.expected, scales[way]) for way in self.directions)
+            if rejected := all(map(detected, rivals)):
                 break
         size = f"{factor - 1:.0%}" if factor < 2 else f"{factor:g} times"
-        ways = " or ".join("larger" if w > 0 else "smaller" for w in standard.directions)
-        return self._with(f"{name} {size} {ways}" + " at any one point" * each, rejected)
-
-    def _standard(self) -> Standard:
-        if self.standard is None:
-            raise ValueError("this check kept no data on which to try a foil")
-        return self.standard
+        ways = " or ".join("larger" if way > 0 else "smaller" for way in self.directions)
+        where = " at any one point" if each else ""
+        return self._with(f"{name} {size} {ways}{where}", rejected)
 
     def _with(self, wording: str, rejected: bool) -> "Check":
         return replace(self, foils=(*self.foils, Foil(wording, rejected)))

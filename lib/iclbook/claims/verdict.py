@@ -4,7 +4,7 @@ import html
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Literal, get_args
 
 import numpy as np
@@ -42,12 +42,10 @@ class Verdict:
     printed: str | None  #: the paper's form, where ours differs
     printed_measured: float | None
     printed_tolerance: float | None
-    _: KW_ONLY
-    foil: str | None = None  #: the wrong statements that were tried
-    foil_rejected: bool | None = None
-    caveat: str | None = None  #: a limit that the paper leaves unsaid
-    #: Each holds a "quantity" and its "reading".
-    comparisons: list[dict[str, str]] = field(default_factory=list)
+    foil: str | None  #: the wrong statements that were tried
+    foil_rejected: bool | None
+    caveat: str | None  #: a limit that the paper leaves unsaid
+    comparisons: list[dict[str, str]]  #: each holds a "quantity" and its "reading"
 
     @property
     def mark(self) -> Mark:
@@ -127,6 +125,7 @@ def claim(
         foils.append(Foil(foil[0], foil[1].measured > foil[1].tolerance))
     judged = bool(foils) and status in ("holds", "corrected")
     surviving = [each for each in foils if judged and not each.rejected]
+    wordings = dict.fromkeys(each.wording for each in surviving or foils)
     verdict = Verdict(
         id=id,
         equations=sorted(equations),
@@ -140,20 +139,14 @@ def claim(
         printed=refuted[0] if refuted else None,
         printed_measured=_finite(refuted[1].measured) if refuted else None,
         printed_tolerance=_finite(refuted[1].tolerance) if refuted else None,
-        foil="; ".join(dict.fromkeys(each.wording for each in surviving or foils))
-        or None,
+        foil="; ".join(wordings) or None,
         foil_rejected=not surviving if judged else None,
         caveat=caveat,
         comparisons=_comparisons(checks),
     )
-    display(
-        {
-            "text/html": _as_html(verdict),
-            "text/plain": f"{MARKS[verdict.mark]}: {statement}",
-        },
-        metadata={METADATA_KEY: asdict(verdict)},
-        raw=True,
-    )
+    text = f"{MARKS[verdict.mark]}: {statement}"
+    shown = {"text/html": _as_html(verdict), "text/plain": text}
+    display(shown, metadata={METADATA_KEY: asdict(verdict)}, raw=True)
 
 
 def anchor(claim_id: str) -> str:
