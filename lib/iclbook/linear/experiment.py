@@ -14,6 +14,7 @@ from iclbook.linear import fit, simulation
 from iclbook.linear.laws import Relaxation
 from iclbook.linear.model import Model, Shift, stream
 from iclbook.linear.problem import cost
+from iclbook.linear.tails import tail_exponent
 from iclbook.validation import Array, Sizes
 
 # Below this, numpy's and scipy's BLAS threads only get in each other's way.
@@ -33,7 +34,8 @@ class Simulation:
         The renormalised ridge that fits the mean weights, Eq. 86. It is inf if the best
         fit is P = 0, as can happen with very few contexts.
     error_idg_se, error_icl_se, xi_se
-        Their standard errors.
+        Their standard errors. They are inf where the runs have no variance, as within
+        three contexts of the threshold with no ridge.
     runs_idg, runs_icl
         Each run's error, with the shape (pools, realizations, *tau.shape).
     xi_influence
@@ -188,6 +190,18 @@ def simulate(
     def shaped(values: ArrayLike, *leading: int) -> Array:
         return np.reshape(values, (*leading, *shape)).astype(np.float64)[()]
 
+    first = model.pool(seed, 0)
+    modes = Relaxation(model.training(first), model.input_modes)
+    tail = np.array(
+        [
+            tail_exponent(modes, first, n, problem.ridge, len(errors))
+            for n in sizes.tolist()
+        ]
+    )
+
+    def error_se(runs: Array) -> Array:
+        return shaped(np.where(tail > 4, standard_error(independent(runs)), np.inf))
+
     by_tau = np.moveaxis(independent(np.array(projections)), 1, 0)
     xi, influences = zip(*map(fit.fit_order_parameter, by_tau), strict=True)
     influence = np.transpose(influences)
@@ -196,16 +210,16 @@ def simulate(
     if shifted:
         under_shift = {
             "error_shifted": shaped(shifted[0].mean(axis=0)),
-            "error_shifted_se": shaped(standard_error(independent(shifted[0]))),
+            "error_shifted_se": error_se(shifted[0]),
             "runs_shifted": shaped(shifted[0], pools, realizations),
         }
     return Simulation(
         xi=shaped(xi),
-        xi_se=shaped(standard_error(influence)),
+        xi_se=shaped(np.where(tail > 2, standard_error(influence), np.inf)),
         error_idg=shaped(idg.mean(axis=0)),
-        error_idg_se=shaped(standard_error(independent(idg))),
+        error_idg_se=error_se(idg),
         error_icl=shaped(icl.mean(axis=0)),
-        error_icl_se=shaped(standard_error(independent(icl))),
+        error_icl_se=error_se(icl),
         runs_idg=shaped(idg, pools, realizations),
         runs_icl=shaped(icl, pools, realizations),
         xi_influence=shaped(influence, len(influence)),
