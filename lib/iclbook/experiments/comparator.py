@@ -7,40 +7,18 @@ from typing import Any
 import numpy as np
 
 from iclbook.cost import Cost
-from iclbook.experiments.stored import Experiment, StoredResult
+from iclbook.experiments.stored import Experiment, StoredResult, first_rows
 from iclbook.manifold import Mixture, sample_prompt
 from iclbook.manifold.transformers import compiled
-from iclbook.runs.pieces import Arrays, Piece, Record, as_json
-
-__all__ = ["ComparatorRun"]
-
-_SIZES = ("depth", "width", "hidden_width", "weights", "largest_weight")
+from iclbook.runs.pieces import Arrays, Piece, Record, Records
 
 
 @dataclass(frozen=True, kw_only=True)
 class ComparatorRun:
     """A request to compile a `TangentEstimator` at several n, and run it on fresh prompts.
 
-    The result is a `Record` for each n. The estimator answers every prompt. The network is
-    far slower, so it answers the first `sampled`, and all those outside the good event.
-
-    Parameters
-    ----------
-    ns
-        The numbers of examples.
-    dims, smoothness, masses, ambient
-        As in `Mixture.random`.
-    prompts, sampled
-        How many prompts are drawn, and how many of the first the network answers.
-    sigma, seed
-        As in `measure_risk`.
-
-    Examples
-    --------
-    >>> from iclbook import runs
-    >>> from iclbook.experiments.comparator import ComparatorRun
-    >>> runs.load_or_compute(ComparatorRun())[0].arrays["target"].shape
-    (2000,)
+    The estimator answers every prompt. The network is far slower, so it answers the first
+    `sampled`, and all those outside the good event.
     """
 
     ns: Sequence[int] = (50, 125, 320, 800, 2000, 5000)
@@ -65,13 +43,10 @@ class ComparatorRun:
 
     def pieces(self) -> list[Piece]:
         shared = {name: value for name, value in asdict(self).items() if name != "ns"}
-        return [
-            Piece(COMPARATOR.name, measure, as_json(shared | {"n": n}), self._cost(n))
-            for n in self.ns
-        ]
+        return [COMPARATOR.piece(measure, self._cost(n), n=n, **shared) for n in self.ns]
 
-    def assemble(self, records: list[Record]) -> list[Record]:
-        return records
+    def assemble(self, records: list[Record]) -> Records:
+        return Records(records)
 
     def _cost(self, n: int) -> Cost:
         registers = self.estimator(n).registers
@@ -95,22 +70,10 @@ def measure(n: int, **parameters: Any) -> Arrays:
         rows.append([p.target, estimator.predict(p), output, is_bad, p.component])
     names = ("target", "estimator", "network", "is_bad", "component")
     weights = np.abs(network.nonzero_weights())
-    sizes = (
-        network.depth,
-        network.width,
-        network.hidden_width,
-        len(weights),
-        weights.max(),
-    )
-    return dict(zip(names, np.array(rows).T, strict=True)) | {
-        name: np.array(size, dtype=float)
-        for name, size in zip(_SIZES, sizes, strict=True)
-    }
-
-
-def _first_prompts(piece: Piece, kept: Arrays) -> tuple[Arrays, Arrays]:
-    fresh = piece.function(**piece.parameters | {"prompts": 3})
-    return fresh, {k: array[:3] if array.ndim else array for k, array in kept.items()}
+    sizes = {name: getattr(network, name) for name in ("depth", "width", "hidden_width")}
+    sizes |= {"weights": len(weights), "largest_weight": weights.max()}
+    columns = dict(zip(names, np.array(rows).T, strict=True))
+    return columns | {name: np.array(size, dtype=float) for name, size in sizes.items()}
 
 
 COMPARATOR = Experiment(
@@ -119,12 +82,10 @@ COMPARATOR = Experiment(
         "target, estimator, network": "for each prompt: the truth and the two predictions, "
         "with nan where the network was not run",
         "is_bad, component": "whether it is outside the good event, and its query's component",
-        ", ".join(
-            _SIZES
-        ): "the network's layers, registers, widest hidden layer, number of "
-        "nonzero weights, and the largest of them",
+        "depth, width, hidden_width, weights, largest_weight": "the network's layers, "
+        "registers, widest hidden layer, number of nonzero weights, and the largest of them",
     },
-    _first_prompts,
+    first_rows("prompts", 3),
     axes={"target, estimator, network, is_bad, component": "prompt"},
 )
 STORED = StoredResult(

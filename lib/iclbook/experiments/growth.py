@@ -1,11 +1,9 @@
 """The risk of Algorithm 1 on a mixture whose number of components grows with n."""
 
-from functools import partial
+from typing import Any
 
-from iclbook.experiments.rates import RiskCurve, RiskPoint, sizes
+from iclbook.experiments.rates import RiskCurve, one_manifold, sizes
 from iclbook.experiments.stored import StoredResult
-
-__all__ = ["growth_curve"]
 
 
 def growth_curve(
@@ -15,45 +13,18 @@ def growth_curve(
     smoothness: float = 1.5,
     decades: float = 4,
     prompts: int = 1000,
-    sigma: float = 0.1,
-    seed: int = 0,
+    **options: Any,
 ) -> RiskCurve:
-    """A request for the risk against n on K = 4 (n/n₀)^η equal components.
+    """Over so many decades of n, on K = 4 (n/n₀)^η equal components.
 
-    They are stacked in a unit box of five more dimensions.
-
-    Parameters
-    ----------
-    eta
-        The exponent η.
-    dim, smoothness
-        Of every component.
-    decades
-        The range of n, in powers of ten. There are seven values.
-    prompts, sigma, seed
-        As in `measure_risk`.
-
-    Examples
-    --------
-    >>> from iclbook.experiments import growth
-    >>> [point.copies for point in growth.growth_curve(0.5).points][::3]
-    [4, 40, 400]
+    They are stacked in a unit box of five more dimensions. The options are a `RiskPoint`'s.
     """
     ns = sizes(4 * 60 ** ((2 * smoothness + dim) / (2 * smoothness)) * 4**dim, decades)
-    point = partial(RiskPoint, dims=[dim], smoothness=[smoothness], ambient=dim + 6)
+    point = one_manifold((dim, smoothness), ambient=dim + 6, prompts=prompts, **options)
     counts = [round(4 * (n / ns[0]) ** eta) for n in ns]
+    pairs = zip(ns, counts, strict=True)
     return RiskCurve(
-        [
-            point(
-                n=n,
-                copies=k,
-                separation=round(k**-0.2, 6),
-                prompts=prompts,
-                sigma=sigma,
-                seed=seed,
-            )
-            for n, k in zip(ns, counts, strict=True)
-        ]
+        [point(n=n, copies=k, separation=round(k**-0.2, 6)) for n, k in pairs]
     )
 
 

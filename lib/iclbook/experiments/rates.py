@@ -1,7 +1,7 @@
 """The risk of Algorithm 1 along a list of settings, such as a growing n."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -9,17 +9,11 @@ import numpy as np
 
 from iclbook import validation
 from iclbook.cost import Cost
-from iclbook.experiments.stored import (
-    Experiment,
-    StoredResult,
-    first_rows,
-)
+from iclbook.experiments.stored import Experiment, StoredResult, first_rows
 from iclbook.manifold import risk
 from iclbook.manifold.mixture import MAX_COMPONENTS, Mixture
 from iclbook.manifold.tasks import OCTAVES
-from iclbook.runs.pieces import Arrays, Piece, Record, as_json
-
-__all__ = ["RATE_PAIRS", "RiskCurveResult", "rate_curve", "unequal_curve"]
+from iclbook.runs.pieces import Arrays, Piece, Record
 
 #: For each (d, α), the first n and the bandwidth multiplier. Windows then start with a few
 #: hundred examples, enough to keep terms in 1/count small, and end with under 50,000.
@@ -41,9 +35,7 @@ class RiskPoint:
     dims: Sequence[int]
     smoothness: Sequence[float]
     masses: Sequence[float] = (1.0,)
-    copies: int = (
-        1  #: each component's mass is shared among this many, stacked if above 1
-    )
+    copies: int = 1  #: a component's mass is shared among this many, stacked if above 1
     ambient: int
     separation: float = 1.0
     prompts: int
@@ -54,9 +46,8 @@ class RiskPoint:
     seed: int = 0
 
     def mixture(self) -> Mixture:
-        if (
-            copies := validation.whole("copies", self.copies, minimum=1)
-        ) > MAX_COMPONENTS:
+        copies = validation.whole("copies", self.copies, minimum=1)
+        if copies > MAX_COMPONENTS:
             raise ValueError(f"copies must be at most {MAX_COMPONENTS}, got {copies}")
         return Mixture.random(
             dims=np.repeat(self.dims, copies),
@@ -69,12 +60,8 @@ class RiskPoint:
 
     def cost(self) -> Cost:
         parts = zip(self.masses, self.dims, self.smoothness, strict=True)
-        costs = [
-            risk.cost(
-                self.n * mass / self.copies, dim, alpha, self.ambient, self.multiplier
-            )
-            for mass, dim, alpha in parts
-        ]
+        n, window = self.n / self.copies, (self.ambient, self.multiplier)
+        costs = [risk.cost(n * mass, dim, alpha, *window) for mass, dim, alpha in parts]
         own = costs if self.component is None else [costs[self.component]]
         seconds = max(c.seconds for c in own) + 1e-5 * self.copies
         return Cost(self.prompts * seconds, max(c.gigabytes for c in own))
@@ -82,22 +69,7 @@ class RiskPoint:
 
 @dataclass(frozen=True)
 class RiskCurveResult(risk.Trials):
-    """`Trials` at several settings: a row for each, and a column for each prompt.
-
-    Attributes
-    ----------
-    error, bias, variance, count
-        As in `Trials`.
-    provenance
-        When and with what each row was computed.
-
-    Examples
-    --------
-    >>> from iclbook import runs
-    >>> from iclbook.experiments import rates
-    >>> runs.load_or_compute(rates.rate_curve((1, 1.5))).error.shape
-    (7, 1500)
-    """
+    """Each array has a row for each point of a curve, and a column for each prompt."""
 
     provenance: list[dict[str, Any]]
 
@@ -106,32 +78,22 @@ class RiskCurveResult(risk.Trials):
 class RiskCurve:
     points: Sequence[RiskPoint]  #: all with the same number of prompts
 
-    def __post_init__(self) -> None:
-        if len(counts := {point.prompts for point in self.points}) != 1:
-            raise ValueError(
-                f"points must share one number of prompts, got {sorted(counts)}"
-            )
-
     def pieces(self) -> list[Piece]:
-        return [
-            Piece(RISK.name, measure, as_json(asdict(p)), p.cost()) for p in self.points
-        ]
+        return [RISK.piece(measure, p.cost(), **asdict(p)) for p in self.points]
 
     def assemble(self, records: list[Record]) -> RiskCurveResult:
-        columns = {
-            column.name: np.array([r.arrays[column.name] for r in records], dtype=float)
-            for column in fields(risk.Trials)
-        }
+        names = records[0].arrays
+        columns = {k: np.array([r.arrays[k] for r in records], float) for k in names}
         return RiskCurveResult(**columns, provenance=[r.provenance for r in records])
 
 
 def measure(**parameters: Any) -> Arrays:
     point = RiskPoint(**parameters)
     options = ("prompts", "sigma", "multiplier", "component", "octaves", "seed")
-    trials = risk.measure_risk(
+    errors = risk.measure_risk(
         point.mixture(), point.n, **{name: getattr(point, name) for name in options}
     )
-    return {name: column.astype(np.float32) for name, column in asdict(trials).items()}
+    return {name: column.astype(np.float32) for name, column in asdict(errors).items()}
 
 
 def sizes(first: float, decades: float) -> list[int]:
@@ -139,62 +101,26 @@ def sizes(first: float, decades: float) -> list[int]:
     return [round(n) for n in (first * np.logspace(0, decades, 7)).tolist()]
 
 
+def one_manifold(pair: tuple[int, float], **options: Any) -> partial[RiskPoint]:
+    """Makes points on a manifold of this dimension and smoothness."""
+    dim, smoothness = pair
+    shape = partial(RiskPoint, dims=[dim], smoothness=[smoothness], ambient=dim + 3)
+    return partial(shape, **options)
+
+
 def rate_curve(
-    pair: tuple[int, float],
-    *,
-    octaves: int = OCTAVES,
-    decades: float = 3,
-    prompts: int = 1500,
-    sigma: float = 0.1,
-    seed: int = 0,
+    pair: tuple[int, float], *, decades: float = 3, prompts: int = 1500, **options: Any
 ) -> RiskCurve:
-    """A request for the risk of Algorithm 1 against n, on one manifold.
-
-    Parameters
-    ----------
-    pair
-        Its dimension and smoothness, a key of `RATE_PAIRS`.
-    octaves
-        As in `sample_prompt`.
-    decades
-        The range of n, in powers of ten. There are seven values.
-    prompts, sigma, seed
-        As in `measure_risk`.
-
-    Examples
-    --------
-    >>> from iclbook.experiments import rates
-    >>> [point.n for point in rates.rate_curve((1, 1.5)).points][::2]
-    [10000, 100000, 1000000, 10000000]
-    """
-    (dim, smoothness), (first, multiplier) = pair, RATE_PAIRS[pair]
-    point = partial(RiskPoint, dims=[dim], smoothness=[smoothness], ambient=dim + 3)
-    run = partial(
-        point, multiplier=multiplier, octaves=octaves, prompts=prompts, sigma=sigma
-    )
-    return RiskCurve([run(n=n, seed=seed) for n in sizes(first, decades)])
+    """Over so many decades of n, on one of `RATE_PAIRS`. The options are a `RiskPoint`'s."""
+    first, multiplier = RATE_PAIRS[pair]
+    point = one_manifold(pair, multiplier=multiplier, prompts=prompts, **options)
+    return RiskCurve([point(n=n) for n in sizes(first, decades)])
 
 
 def unequal_curve(
     *, decades: float = 3, prompts: int = 1500, sigma: float = 0.1, seed: int = 0
 ) -> RiskCurve:
-    """A request for the risk against n on a mixture of four unequal components.
-
-    After the seven sizes come the four components at the middle size, on new prompts.
-
-    Parameters
-    ----------
-    decades
-        The range of n, in powers of ten. There are seven values.
-    prompts, sigma, seed
-        As in `measure_risk`.
-
-    Examples
-    --------
-    >>> from iclbook.experiments import rates
-    >>> len(rates.unequal_curve().points)
-    11
-    """
+    """Seven sizes of an unequal mixture, and then its four components at the middle size."""
     point = partial(
         RiskPoint,
         dims=[1, 2, 2, 4],
