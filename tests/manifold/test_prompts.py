@@ -88,7 +88,8 @@ def test_the_true_projector_holds_the_chords_of_a_tiny_window():
     prompt = manifold.sample_prompt(np.random.default_rng(2), world, 10**15, radius=1e-4)
     chords = prompt.x - prompt.query
     assert len(chords) > 20
-    assert np.abs(chords - chords @ prompt.projector).max() < 1e-8 / world.reach
+    reach = min(component.reach for component in world.components)
+    assert np.abs(chords - chords @ prompt.projector).max() < 1e-8 / reach
 
 
 @pytest.mark.parametrize("smoothness", [0.5, 0.75, 1.5, 2.5])

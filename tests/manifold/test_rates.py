@@ -7,8 +7,6 @@ from iclbook import manifold
 from iclbook.manifold.environment import Environment
 from iclbook.manifold.risk import log_slope
 
-SAFE = {"reach": 1, "separation": 1, "covariate_noise": 1e-3}
-
 
 def test_the_rate_of_the_papers_environment_in_high_precision():
     world = Environment()
@@ -37,8 +35,8 @@ def test_a_balanced_mixture_has_the_rate_of_one_component():
     [
         ({}, set()),
         ({"kappa": 0.95}, {"sample size"}),
-        ({"reach": 0.09}, {"reach"}),
-        ({"reach": 0.11}, set()),
+        ({"size": 0.09}, {"reach"}),
+        ({"size": 0.11}, set()),
         ({"separation": 0}, {"separation"}),
         ({"covariate_noise": [0.04, 0]}, {"covariate noise"}),
         ({"covariate_noise": [0, 0.04]}, set()),  # below α = 1 the scale is h, not h^α
@@ -46,9 +44,12 @@ def test_a_balanced_mixture_has_the_rate_of_one_component():
     ],
 )
 def test_the_condition_that_fails_is_named(change, failed):
-    found = manifold.scale_violations(
-        2e5, [0.5, 0.5], [2, 4], [1.5, 0.5], **SAFE | change
+    limits = {k: v for k, v in change.items() if k in ("kappa", "margin")}
+    shape = {"covariate_noise": 1e-3} | {k: change[k] for k in change.keys() - limits}
+    spheres = manifold.Mixture.random(
+        masses=0.5, dims=[2, 4], smoothness=[1.5, 0.5], ambient=5, elongation=1, **shape
     )
+    found = spheres.scale_violations(2e5, **limits)
     assert set(found) == failed
 
 

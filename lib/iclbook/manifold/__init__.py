@@ -14,7 +14,7 @@ from iclbook.manifold.estimators.grid_search import grid_search
 from iclbook.manifold.estimators.regression import choose_structure, regress
 from iclbook.manifold.mixture import Mixture
 from iclbook.manifold.prompts import Prompt, sample_prompt
-from iclbook.manifold.rates import aggregate_rate, bandwidths, scale_violations
+from iclbook.manifold.rates import aggregate_rate, bandwidths
 from iclbook.manifold.risk import measure_risk
 from iclbook.manifold.tasks import Task
 from iclbook.manifold.transformers.invariant.regressor import InContextRegressor
@@ -40,6 +40,5 @@ __all__ = [
     "measure_risk",
     "regress",
     "sample_prompt",
-    "scale_violations",
     "tangent_projector",
 ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,63 +63,47 @@ class Baseline:
         multiplier: float,
         ridge: float = 0.0,
     ) -> float:
-        return float(self._predictions(prompt, mixture, n, multiplier, (ridge,))[0])
+        only = replace(self, multipliers=(multiplier,), ridges=(ridge,))
+        return float(only.candidates(prompt, mixture, n)[0])
 
     def weights(
         self, prompt: Prompt, mixture: Mixture, n: int, multiplier: float
     ) -> Array:
         """Each example's weight w in the prediction w·y, before it is clipped."""
-        rows, (inside,) = self._fits(prompt, mixture, n, multiplier, (0.0,))
+        only = replace(self, multipliers=(multiplier,), ridges=(0.0,))
+        ((rows, inside),) = only._fits(prompt, mixture, n)
         weights = np.zeros(len(prompt.y))
         weights[rows] = inside
         return weights
 
     def candidates(self, prompt: Prompt, mixture: Mixture, n: int) -> Array:
         """The prediction of every setting, in their order."""
-        return np.concatenate(
-            [
-                self._predictions(prompt, mixture, n, m, self.ridges)
-                for m in self.multipliers
-            ]
-        )
+        fits = self._fits(prompt, mixture, n)
+        return np.clip([w @ prompt.y[rows] for rows, w in fits], -BOUND, BOUND)
 
     def tune(self, prompts: Iterable[Prompt], mixture: Mixture, n: int) -> "Tuned":
         return tune_together([self], prompts, mixture, n)[0]
 
-    def _predictions(
-        self,
-        prompt: Prompt,
-        mixture: Mixture,
-        n: int,
-        multiplier: float,
-        ridges: tuple[float, ...],
-    ) -> Array:
-        rows, weights = self._fits(prompt, mixture, n, multiplier, ridges)
-        return np.clip(weights @ prompt.y[rows], -BOUND, BOUND)
-
     def _fits(
-        self,
-        prompt: Prompt,
-        mixture: Mixture,
-        n: int,
-        multiplier: float,
-        ridges: tuple[float, ...],
-    ) -> tuple[Sizes, Array]:
-        """The examples in the window, and for each ridge their weights."""
-        home = mixture.components[prompt.component]
-        bandwidth = multiplier * mixture.bandwidths(n)[prompt.component]
-        window = Window.around(prompt.x, prompt.query, bandwidth)
-        if not len(window.rows):
-            return window.rows, np.zeros((len(ridges), 0))  # which predicts zero
-        order = math.ceil(home.smoothness)
-        basis = (
-            tangent_basis(window, home.dim, order)
-            if self.estimate_tangent
-            else prompt.tangent_basis
-        )
+        self, prompt: Prompt, mixture: Mixture, n: int
+    ) -> list[tuple[Sizes, Array]]:
+        """For each setting, the examples in the window and their weights."""
+        home, fits = mixture.components[prompt.component], []
+        order, h = math.ceil(home.smoothness), mixture.bandwidths(n)[prompt.component]
         degree = order - 1 if self.degree is None else self.degree
-        weights = [intercept_weights(window, basis, degree, ridge) for ridge in ridges]
-        return window.rows, np.array(weights)
+        for multiplier in self.multipliers:
+            window = Window.around(prompt.x, prompt.query, multiplier * h)
+            if not len(window.rows):  # which predicts zero
+                fits += [(window.rows, np.zeros(0))] * len(self.ridges)
+                continue
+            basis = prompt.tangent_basis
+            if self.estimate_tangent:
+                basis = tangent_basis(window, home.dim, order)
+            for ridge in self.ridges:
+                fits.append(
+                    (window.rows, intercept_weights(window, basis, degree, ridge))
+                )
+        return fits
 
 
 @dataclass(frozen=True)

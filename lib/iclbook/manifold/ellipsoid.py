@@ -110,9 +110,8 @@ class Ellipsoid:
         outside = np.sum((offset - self.frame @ inside) ** 2)
         # Dividing by the semi-axes turns what is left of the ball into a subset of the ball
         # of this squared radius about `image`.
-        squared = ((radius + self.covariate_noise) ** 2 - outside) / min(
-            self.semi_axes
-        ) ** 2
+        left = (radius + self.covariate_noise) ** 2 - outside
+        squared = left / min(self.semi_axes) ** 2
         image = inside / self.semi_axes
         length = float(np.linalg.norm(image))
         if squared >= (1 + length) ** 2:

@@ -76,7 +76,8 @@ class Mixture:
         """
         mass, dim, alpha = rates.structure(masses, dims, smoothness)
         widest = int(dim.max()) + 1
-        ambient = validation.whole("ambient", ambient, minimum=widest + stacked)
+        least = widest + 1 if stacked else widest
+        ambient = validation.whole("ambient", ambient, minimum=least)
         if len(mass) > MAX_COMPONENTS or ambient * (dim + 1).sum() > MAX_FRAME_ENTRIES:
             raise ValueError(
                 f"a mixture may have {MAX_COMPONENTS} components and ambient × Σ(dims + 1) "
@@ -94,7 +95,7 @@ class Mixture:
 
         rng = np.random.default_rng(validation.whole("seed", seed, minimum=0))
         spacing = gap if stacked else gap + 2 * size * math.sqrt(elongation)
-        centres = spacing * _lattice(len(mass), ambient, first=widest * stacked)
+        centres = spacing * _lattice(len(mass), ambient, widest if stacked else 0)
         components = []
         for k, width in enumerate(dim.astype(int) + 1):
             frame = np.linalg.qr(rng.standard_normal((ambient, width))).Q
@@ -111,11 +112,6 @@ class Mixture:
             )
         return cls(components, gap)
 
-    @property
-    def reach(self) -> float:
-        """The least reach of a component by itself."""
-        return min(component.reach for component in self.components)
-
     def bandwidths(self, n: ArrayLike) -> Array:
         return rates.bandwidths(n, self.masses, self.dims, self.smoothness)
 
@@ -125,41 +121,54 @@ class Mixture:
     def scale_violations(
         self, n: float, *, kappa: float = 0.5, margin: float = 1.0
     ) -> dict[str, str]:
-        return rates.scale_violations(
-            n,
-            self.masses,
-            self.dims,
-            self.smoothness,
-            reach=self.reach,
-            separation=self.separation,
-            covariate_noise=[c.covariate_noise for c in self.components],
-            kappa=kappa,
-            margin=margin,
-        )
+        """The conditions for the aggregate rate (Assumption 3) that fail, with the reasons.
+
+        Each component needs nπ ≥ n^κ examples. The least reach and the separation must exceed
+        h/margin, and the covariate noise must stay below margin · h^max(α, 1). The margin is
+        the paper's a_sc, which it takes to be small enough without giving a value.
+        """
+        n = validation.positive_number("n", n)
+        margin = validation.positive_number("margin", margin)
+        if validation.positive_number("kappa", kappa) >= 1:
+            raise ValueError(f"kappa must lie in (0, 1), got {kappa:g}")
+        h, found = self.bandwidths(n), {}
+        if (fewest := n * self.masses.min()) < n**kappa:
+            found["sample size"] = (
+                f"component {self.masses.argmin()} expects {fewest:.3g} examples, "
+                f"fewer than n^kappa = {n**kappa:.3g}"
+            )
+        reach = min(c.reach for c in self.components)
+        for name, length in (("reach", reach), ("separation", self.separation)):
+            if length < h.max() / margin:
+                found[name] = (
+                    f"the {name} is {length:.3g}, below the largest bandwidth over the "
+                    f"margin, {h.max() / margin:.3g}"
+                )
+        noise = np.array([c.covariate_noise for c in self.components])
+        allowed = margin * h ** np.maximum(self.smoothness, 1)
+        if noise[worst := np.argmax(noise / allowed)] > allowed[worst]:
+            found["covariate noise"] = (
+                f"component {worst} has covariate noise {noise[worst]:.3g}, "
+                f"above its bias scale times the margin, {allowed[worst]:.3g}"
+            )
+        return found
 
     def near(self, point: Array, radius: float) -> list[int]:
         """A quick superset of the components that can be observed within the radius."""
         centres, frames, longest, noise = self._as_arrays
         offsets = point - centres
         inside = np.einsum("kaw,ka->kw", frames, offsets)
-        outside = np.linalg.norm(
-            offsets - np.einsum("kaw,kw->ka", frames, inside), axis=1
-        )
+        outside = offsets - np.einsum("kaw,kw->ka", frames, inside)
         beyond = np.maximum(np.linalg.norm(inside, axis=1) - longest, 0)
-        return np.flatnonzero(np.hypot(outside, beyond) <= radius + noise).tolist()
+        gaps = np.hypot(np.linalg.norm(outside, axis=1), beyond)
+        return np.flatnonzero(gaps <= radius + noise).tolist()
 
     @cached_property
     def _as_arrays(self) -> tuple[Array, ...]:
-        widest = self.dims.max()
-        rows = [
-            (
-                c.centre,
-                np.pad(c.frame, [(0, 0), (0, widest - c.dim)]),
-                c.semi_axes.max(),
-                c.covariate_noise,
-            )
-            for c in self.components
-        ]
+        widest, rows = self.dims.max(), []
+        for c in self.components:
+            frame = np.pad(c.frame, [(0, 0), (0, widest - c.dim)])
+            rows.append((c.centre, frame, c.semi_axes.max(), c.covariate_noise))
         return tuple(np.array(column) for column in zip(*rows, strict=True))
 
 

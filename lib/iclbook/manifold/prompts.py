@@ -111,13 +111,17 @@ def sample_prompt(
     radii, _ = validation.broadcast(
         radius=validation.positive("radius", radius, or_inf=True), masses=mixture.masses
     )
-    own = _choose_component(rng, mixture, component)
+    shares = mixture.masses / mixture.masses.sum()
+    if component is None:
+        own = int(rng.choice(len(shares), p=shares))
+    elif (own := validation.whole("component", component, minimum=0)) >= len(shares):
+        raise ValueError(f"component must be below {len(shares)}, got {own}")
     home = mixture.components[own]
 
     # The query and its task come first, so that a seed gives the same ones at every n.
     own_task = Task.draw(rng, home.dim, home.smoothness, octaves)
-    (place,) = home.whole().sample(rng, 1, home.tilt)
-    latent_query, target = home.embed(place), float(own_task(place))
+    (point,) = home.whole().sample(rng, 1, home.tilt)
+    latent_query, target = home.embed(point), float(own_task(point))
     response = target + sigma * rng.standard_normal()
     (query,) = home.observe(rng, latent_query[None])
 
@@ -126,11 +130,15 @@ def sample_prompt(
         k: mixture.components[k].covering_cap(query, radii[own]) for k in [own, *others]
     }
     caps = {k: cap for k, cap in caps.items() if cap.depth or k == own}
-    shares = mixture.masses / mixture.masses.sum()
     chances = [
         shares[k] * cap.probability(mixture.components[k].tilt) for k, cap in caps.items()
     ]
-    _check_size(n * sum(chances), mixture.ambient, octaves)
+    examples = n * sum(chances)
+    if (needed := gigabytes(examples, mixture.ambient, octaves)) > MAX_GIGABYTES:
+        raise ValueError(
+            f"this prompt would hold {examples:.3g} examples, or {needed:.3g} GB, and the "
+            f"limit is {MAX_GIGABYTES:g} GB: ask for a smaller n or radius"
+        )
     # The query's component goes first and has a stream of its own, so that its examples are
     # the same for every radius that covers it. The last count takes what no cap does.
     counting, *streams = rng.spawn(1 + len(caps))
@@ -138,12 +146,9 @@ def sample_prompt(
 
     parts = []
     for (k, cap), count, stream in zip(caps.items(), counts, streams, strict=True):
-        piece = mixture.components[k]
-        task = (
-            own_task
-            if k == own
-            else Task.draw(stream, piece.dim, piece.smoothness, octaves)
-        )
+        piece, task = mixture.components[k], own_task
+        if k != own:
+            task = Task.draw(stream, piece.dim, piece.smoothness, octaves)
         u = cap.sample(stream, count, piece.tilt)
         latent = piece.embed(u)
         x = piece.observe(stream, latent)
@@ -163,7 +168,7 @@ def sample_prompt(
         response=response,
         component=own,
         latent_query=latent_query,
-        tangent_basis=home.tangent_basis(place),
+        tangent_basis=home.tangent_basis(point),
         latent=latent,
         clean=clean,
         components=labels,
@@ -187,22 +192,3 @@ def gigabytes(examples: float, ambient: int, octaves: int = OCTAVES) -> float:
     0.15
     """
     return 8e-9 * examples * (6 * ambient + 2 * WAVES_PER_OCTAVE * octaves)
-
-
-def _choose_component(
-    rng: np.random.Generator, mixture: Mixture, component: int | None
-) -> int:
-    count = len(mixture.components)
-    if component is None:
-        return int(rng.choice(count, p=mixture.masses / mixture.masses.sum()))
-    if (chosen := validation.whole("component", component, minimum=0)) >= count:
-        raise ValueError(f"component must be below {count}, got {chosen}")
-    return chosen
-
-
-def _check_size(examples: float, ambient: int, octaves: int) -> None:
-    if (needed := gigabytes(examples, ambient, octaves)) > MAX_GIGABYTES:
-        raise ValueError(
-            f"this prompt would hold {examples:.3g} examples, or {needed:.3g} GB, and the "
-            f"limit is {MAX_GIGABYTES:g} GB: ask for a smaller n or radius"
-        )
