@@ -9,15 +9,15 @@ import time
 
 import torch
 
+from iclbook.experiments import whole_context
 from iclbook.manifold import Environment
-from iclbook.manifold.transformers import WholeContextRecipe
+from iclbook.manifold.transformers import Recipe
 from iclbook.manifold.transformers.workspace.recipe import BEST_RECIPE
-from iclbook.manifold.transformers.workspace.whole_context import WholeContextTraining
 
 RECIPES = {
     # The paper passes its prompts one at a time, which is also the quickest way here.
-    "exact": WholeContextRecipe(tasks=1000, batch=1, strata=None),
-    "sampled, the paper's optimiser": WholeContextRecipe(tasks=1000),
+    "exact": Recipe(tasks=1000, batch=1, strata=None),
+    "sampled, the paper's optimiser": Recipe(tasks=1000),
     "sampled, our recipe": BEST_RECIPE,
 }
 
@@ -31,7 +31,7 @@ def seconds_a_prompt(training):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    trainings = [WholeContextTraining(Environment(), r) for r in RECIPES.values()]
+    trainings = [whole_context.start(r, Environment()) for r in RECIPES.values()]
     turns = [list(map(seconds_a_prompt, trainings)) for _ in range(7)]
     best = list(map(min, zip(*turns, strict=True)))
     for name, seconds in zip(RECIPES, best, strict=True):

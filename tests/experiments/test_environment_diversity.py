@@ -116,11 +116,11 @@ def test_training_sees_its_own_pool_and_no_other():
 
 def test_a_resumed_training_ends_as_an_unbroken_one():
     pytest.importorskip("torch")
-    training, key = diversity.start(RUN), RUN.pieces()[0].parameters
+    training, (piece,) = diversity.start(RUN), RUN.pieces()
     for _ in range(3):
         training.update()
-    resumed = diversity.train_and_test(**key, resume=training.state())
-    np.testing.assert_equal(resumed, diversity.train_and_test(**key))
+    resumed = piece(resume=training.state(), keep=len)
+    np.testing.assert_equal(resumed, piece(resume=None, keep=len))
 
 
 @pytest.mark.parametrize(

@@ -123,10 +123,7 @@ def test_components_keep_their_separation(stacked):
 
 def test_every_method_is_tested_on_the_same_prompt():
     world = Environment(n=6000, ambient=12)
-    whole, near = world.prompt("test", 5), world.nearest("test", 5, 20)
-    rows = np.argsort(np.linalg.norm(whole.x - whole.query, axis=1))[:20]
-    assert near.target == whole.target == world.prompt("test", 5, SEPARATION).target
-    np.testing.assert_array_equal(near.y, whole.y[rows])
+    assert world.prompt("test", 5).target == world.prompt("test", 5, SEPARATION).target
     targets = {
         world.prompt(split, 5).target for split in ("test", "tuning", "validation")
     }

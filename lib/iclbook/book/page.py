@@ -102,8 +102,8 @@ def provenance(records: list[dict[str, Any]]) -> None:
     --------
     >>> from iclbook import runs
     >>> from iclbook.book import page
-    >>> from iclbook.experiments.rivals import Rivals
-    >>> page.provenance([runs.load_or_compute(Rivals()).provenance])
+    >>> from iclbook.experiments.classical import baselines
+    >>> page.provenance([runs.load_or_compute(baselines()).provenance])
     <IPython.core.display.HTML object>
     """
 

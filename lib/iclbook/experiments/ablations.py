@@ -1,20 +1,34 @@
 """Small workspace transformers that each differ from a reference in one way."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from iclbook.experiments.baselines import BaselineRun
-from iclbook.experiments.rivals import FineRivals
-from iclbook.experiments.stored import StoredResult
-from iclbook.experiments.workspace import WorkspaceRun
+import numpy as np
+
+from iclbook import validation
+from iclbook.cost import Cost
+from iclbook.experiments.classical import baselines
+from iclbook.experiments.stored import Experiment, StoredResult, same_test_error
+from iclbook.experiments.training import (
+    ROUNDING,
+    TORCH,
+    finish,
+    first_losses,
+    torch_settings,
+)
+from iclbook.experiments.whole_context import start, training_cost
 from iclbook.manifold.environment import Environment
 from iclbook.manifold.transformers.workspace.recipe import Recipe, Shape
+from iclbook.runs.pieces import Arrays, Piece
 
-__all__ = ["ablation_baselines", "ablation_runs", "without_displacement"]
+SHAPE = Shape(width=32, blocks=2, heads=2, tokens=8, hidden=64)
+_EXAMPLES_AT_ONCE = 50_000
 
 
-def ablation_runs(
+def ablations(
     *,
     n: int = 256,
     updates: int = 2000,
@@ -22,26 +36,13 @@ def ablation_runs(
     prompts: int = 2000,
     seeds: int = 3,
     seed: int = 0,
-) -> dict[str, list[WorkspaceRun]]:
-    """Requests for a small model on a whole context, and for one change to it at a time.
+) -> tuple[dict[str, list[Piece]], list[Piece]]:
+    """Requests for each model, with one for each seed, and for the baselines on their prompts.
 
-    Parameters
-    ----------
-    n, updates
-        The examples in the reference model's prompts, and the length of its training.
-    sigma
-        The standard deviation of the labels' noise.
-    prompts
-        The number of test prompts.
-    seeds, seed
-        How many trainings each model gets, and the seed of the first.
-
-    Examples
-    --------
-    >>> from iclbook.experiments import ablations
-    >>> [run.recipe.seed for run in ablations.ablation_runs()["no self-attention"]]
-    [0, 1, 2]
+    The reference model makes so many `updates`. The baselines use the paper's grid, and then
+    the fine one.
     """
+    validation.whole("updates", updates, minimum=1)
     world = Environment(
         dims=[1, 1, 2, 2],
         smoothness=[0.75, 3, 0.75, 3],
@@ -50,89 +51,116 @@ def ablation_runs(
         n=n,
         sigma=sigma,
     )
-    shape = Shape(width=32, blocks=2, heads=2, tokens=8, hidden=64)
 
-    def runs(
-        batches: float = 1,
-        steps: float = 1,
-        world: Environment = world,
-        shape: Shape = shape,
-    ) -> list[WorkspaceRun]:
+    def runs(batches: float = 1, steps: float = 1, **changes: Any) -> list[Piece]:
+        distinct = math.ceil(batches * updates)
         recipe = Recipe(
-            tasks=Recipe.batch * math.ceil(batches * updates),
-            updates=math.ceil(steps * updates),
+            tasks=Recipe.batch * distinct,
+            passes=math.ceil(steps * updates) / distinct,
+            shape=replace(SHAPE, **changes),
+            strata=None,
             learning_rate=3e-3,
+            windows=False,
         )
-        run = partial(
-            WorkspaceRun, environment=world, shape=shape, prompts=prompts, probe=True
-        )
-        return [run(recipe=replace(recipe, seed=seed + k)) for k in range(seeds)]
+        return [
+            _piece(replace(recipe, seed=seed + k), world, prompts) for k in range(seeds)
+        ]
 
-    return {
+    models = {
         "reference": runs(),
-        "no distance feature": runs(shape=replace(shape, distance_feature=False)),
-        "no self-attention": runs(shape=replace(shape, self_attention=False)),
-        "one workspace token": runs(shape=replace(shape, tokens=1)),
-        "short context": runs(world=replace(world, n=n // 4)),
-        "long context": runs(world=replace(world, n=4 * n)),
+        "no distance feature": runs(distance_feature=False),
+        "no distance or displacement": runs(distance_feature=False, displacement=False),
+        "no self-attention": runs(self_attention=False),
+        "one workspace token": runs(tokens=1),
         "a hundredth of the tasks": runs(batches=0.01),
         "a tenth of the tasks": runs(batches=0.1),
         "a tenth of the tasks, three passes": runs(batches=0.1, steps=0.3),
         "a tenth of the tasks, one pass": runs(batches=0.1, steps=0.1),
     }
+    tuned = partial(baselines, world, tuning_prompts=prompts // 4, prompts=prompts)
+    return models, [tuned(fine=fine, split="test") for fine in (False, True)]
 
 
-def ablation_baselines(runs: dict[str, list[WorkspaceRun]]) -> list[BaselineRun]:
-    """Requests for the baselines on the same test prompts, from the shortest context up.
-
-    Parameters
-    ----------
-    runs
-        What `ablation_runs` returns.
-
-    Examples
-    --------
-    >>> from iclbook.experiments import ablations
-    >>> [b.environment.n for b in ablations.ablation_baselines(ablations.ablation_runs())]
-    [64, 256, 1024]
-    """
-    models = [runs[name][0] for name in ("short context", "reference", "long context")]
-    return [
-        BaselineRun(
-            environment=m.environment, tuning_prompts=m.prompts // 4, prompts=m.prompts
-        )
-        for m in models
-    ]
+def _piece(recipe: Recipe, world: Environment, prompts: int) -> Piece:
+    """A training and its test in one, since the weights are not stored."""
+    cost = training_cost(recipe, world)
+    drawing = 3e-8 * prompts * world.n * (world.ambient + 48)
+    keyed = ("tasks", "updates", "batch", "learning_rate", "weight_decay", "seed")
+    piece = ABLATION.piece(
+        _train_and_test,
+        Cost(cost.seconds + drawing, cost.gigabytes),
+        recipe={name: getattr(recipe, name) for name in keyed} | {"neighbours": 0},
+        environment=world,
+        shape=recipe.shape,
+        device="cpu",
+        prompts=prompts,
+        probe=True,
+    )
+    return replace(
+        piece, arguments={"recipe": recipe, "world": world, "prompts": prompts}
+    )
 
 
-def without_displacement(runs: list[WorkspaceRun]) -> list[WorkspaceRun]:
-    """The same models, with examples that are given neither x − query nor its length.
+def _train_and_test(
+    recipe: Recipe,
+    world: Environment,
+    prompts: int,
+    resume: Arrays | None,
+    keep: Callable[[Arrays], None],
+) -> Arrays:
+    from torch.nn.functional import normalize
 
-    Parameters
-    ----------
-    runs
-        One entry of `ablation_runs`.
+    from iclbook.manifold.transformers.workspace.data import stack
+    from iclbook.manifold.transformers.workspace.model import from_weights, sensitivities
 
-    Examples
-    --------
-    >>> from iclbook.experiments import ablations
-    >>> blind = ablations.without_displacement(ablations.ablation_runs()["reference"])
-    >>> blind[0].shape.displacement, blind[0].shape.distance_feature
-    (False, False)
-    """
-    blind = partial(replace, distance_feature=False, displacement=False)
-    return [replace(run, shape=blind(run.shape)) for run in runs]
+    step, chunks = max(_EXAMPLES_AT_ONCE // world.n, 1), []
+    with torch_settings():
+        trained = finish(start(recipe, world), resume, keep)
+        model = from_weights(trained, recipe.shape, 1)
+        for first in range(0, prompts, step):
+            drawn = [
+                world.prompt("test", i) for i in range(prompts)[first : first + step]
+            ]
+            x, y, query, _ = stack(drawn)
+            distances = (x - query[:, None]).norm(dim=-1)
+            predictions, slopes, attended = sensitivities(model, x, y, query, distances)
+            shares = normalize(slopes**2, p=1, eps=1e-30)
+            chunk: dict[str, Any] = {
+                "predictions": predictions.numpy(),
+                "attention_radius": attended.numpy(),
+                "influence_radius": (shares * distances).sum(dim=1).numpy(),
+                "targets": np.array([p.target for p in drawn], np.float32),
+                "components": [p.component for p in drawn],
+            }
+            chunks.append(chunk)
+    found = {name: np.concatenate([c[name] for c in chunks]) for name in chunks[0]}
+    return found | {"losses": trained["losses"]}
 
 
-_RUNS = ablation_runs()
-_WORLD = _RUNS["reference"][0].environment
+ABLATION = Experiment(
+    "workspace-1",
+    {
+        "targets, components, predictions": "for each test prompt",
+        "losses": "for each update",
+        "attention_radius": "the mean distance from the query under attention, in units of 3",
+        "influence_radius": "the same, under the squares of the prediction's slopes in the labels",
+    },
+    lambda piece, kept: first_losses(
+        start(piece.arguments["recipe"], piece.arguments["world"]), kept
+    ),
+    ROUNDING,
+    same_test_error,
+    axes={
+        "targets, components, predictions, influence_radius": "prompt",
+        "attention_radius": "prompt block head",
+        "losses": "update",
+    },
+    extras=TORCH,
+    implied={"displacement": True},
+)
+_MODELS, _BASELINES = ablations()
 STORED = StoredResult(
     "The small trained models of beyond/what_it_learned, and the classical estimators there",
-    [
-        *(run for runs in _RUNS.values() for run in runs),
-        *without_displacement(_RUNS["reference"]),
-        FineRivals(environment=_WORLD, tuning_prompts=500, split="test"),
-        *ablation_baselines(_RUNS),
-    ],
-    spots=[1, 9, 19, 30, -4, -3, -2, -1],
+    [*(run for runs in _MODELS.values() for run in runs), *_BASELINES],
+    spots=[1, 6, 12, 16, -2, -1],
 )

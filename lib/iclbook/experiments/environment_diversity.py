@@ -5,7 +5,7 @@ An environment is two ellipses. Tasks are rough on the first, and smooth on the 
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,16 @@ from numpy.typing import NDArray
 
 from iclbook import validation
 from iclbook.cost import Cost
-from iclbook.experiments import workspace
 from iclbook.experiments.stored import Experiment, OneRecord, StoredResult
-from iclbook.manifold.environment import Environment
+from iclbook.experiments.training import (
+    ROUNDING,
+    TORCH,
+    finish,
+    first_losses,
+    torch_settings,
+)
 from iclbook.manifold.transformers.workspace.recipe import Recipe, Shape
-from iclbook.manifold.transformers.workspace.torch_extra import NEEDS_TORCH
-from iclbook.runs.pieces import Arrays, Piece, as_json
+from iclbook.runs.pieces import Arrays, Piece
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,7 +32,8 @@ if TYPE_CHECKING:
 __all__ = ["PoolRun"]
 
 SHAPE = Shape(width=32, blocks=1, heads=4, tokens=2, hidden=64)
-BATCH, LEARNING_RATE = 64, 1e-2
+BATCH = 64
+RECIPE = Recipe(tasks=BATCH, batch=BATCH, shape=SHAPE, learning_rate=1e-2, muon=True)
 SMOOTHNESS, HARMONICS, TASK_SIZE = (0.5, 3.0), 9, 0.35
 SPLITS, TESTS = ("tuning", "validation", "test"), ("pool", "swapped", "new")
 GROUPS = 20  #: test prompts are stored as the means of so many equal groups
@@ -156,48 +161,28 @@ class PoolRun(OneRecord):
             + 5e-8 * self.ambient * self.pool
             + 1e-8 * self.prompts * self.n * (self.ambient + 100),
         )
-        key = {"run": as_json(asdict(self))}
-        extras = {"torch": NEEDS_TORCH}
-        return [
-            Piece(POOL.name, train_and_test, key, cost, resumable=True, extras=extras)
-        ]
+        return [POOL.piece(train_and_test, cost, run=self)]
 
 
 def start(run: PoolRun) -> "Training":
     """The architecture is the paper's. Windows, Muon and noiseless targets are ours."""
     import torch
 
-    from iclbook.manifold.transformers.workspace.model import WorkspaceTransformer
-    from iclbook.manifold.transformers.workspace.muon import Muon
+    from iclbook.manifold.transformers.workspace.data import Batch
     from iclbook.manifold.transformers.workspace.training import Training
-    from iclbook.manifold.transformers.workspace.whole_context import start_with_windows
 
     pool = run.own_environments()
 
-    class PoolTraining(Training):
-        def _first_model(self, ambient: int, shape: Shape) -> WorkspaceTransformer:
-            model = WorkspaceTransformer(ambient, shape)
-            start_with_windows(model, ambient)
-            # Labels are about a third as large as the other inputs.
-            model.get_parameter("embed_example.0.weight").data[:, -1] *= 3
-            return model
+    def draw(seed: int) -> tuple[Batch, "Tensor"]:
+        rng = np.random.default_rng([len(SPLITS) + 1, seed])
+        x, y, query, target, _ = map(torch.from_numpy, run.draw(rng, BATCH, pool))
+        return Batch(x, y, query), target
 
-        def _optimisers(self) -> list[torch.optim.Optimizer]:
-            matrices = [p for p in self.model.blocks.parameters() if p.ndim == 2]
-            rest = [p for p in self.model.parameters() if p not in set(matrices)]
-            return [self._adamw(rest), Muon(matrices, self.recipe.weight_decay)]
-
-        def _errors(self, seed: int) -> "Tensor":
-            rng = np.random.default_rng([len(SPLITS) + 1, seed])
-            *inputs, target, _ = map(torch.from_numpy, run.draw(rng, BATCH, pool))
-            return self.model(*inputs) - target
-
-    # The prompts come from `run`, so only this one's ambient dimension is used.
-    space = Environment(dims=[1], smoothness=[1], masses=[1], ambient=run.ambient)
-    recipe = Recipe(
-        tasks=BATCH * run.updates, batch=BATCH, learning_rate=LEARNING_RATE, seed=run.seed
-    )
-    return PoolTraining(space, SHAPE, recipe)
+    recipe = replace(RECIPE, tasks=BATCH * run.updates, seed=run.seed)
+    training = Training(recipe, run.ambient, draw)
+    # Labels are about a third as large as the other inputs.
+    training.model.get_parameter("embed_example.0.weight").data[:, -1] *= 3
+    return training
 
 
 def examine(model: Callable[..., "Tensor"], run: PoolRun, split: str) -> Arrays:
@@ -217,15 +202,12 @@ def examine(model: Callable[..., "Tensor"], run: PoolRun, split: str) -> Arrays:
 
 
 def train_and_test(
-    run: dict[str, Any],
-    resume: Arrays | None = None,
-    keep: Callable[[Arrays], None] = lambda state: None,
+    run: PoolRun, resume: Arrays | None, keep: Callable[[Arrays], None]
 ) -> Arrays:
-    request = PoolRun(**run)
-    with workspace.torch_settings("cpu"):
-        training = start(request)
-        losses = workspace.finish(training, resume, keep)["losses"]
-        return examine(training.model, request, "test") | {"losses": losses[:4]}
+    with torch_settings():
+        training = start(run)
+        losses = finish(training, resume, keep)["losses"]
+        return examine(training.model, run, "test") | {"losses": losses[:4]}
 
 
 def _same_pool_risk(first: Arrays, second: Arrays) -> bool:
@@ -240,13 +222,12 @@ POOL = Experiment(
         "radii": "mean influence radii, as angles along the query's ellipse",
         "losses": "for the first four updates",
     },
-    lambda piece, kept: workspace.first_losses(
-        start(PoolRun(**piece.parameters["run"])), kept
-    ),
-    workspace.ROUNDING,
+    lambda piece, kept: first_losses(start(**piece.arguments), kept),
+    ROUNDING,
     _same_pool_risk,
     axes={"risks, radii": "test smoothness group", "losses": "update"},
     ticks=lambda parameters: {"test": list(TESTS), "smoothness": list(SMOOTHNESS)},
+    extras=TORCH,
 )
 STORED = StoredResult(
     "Small models trained on pools of environments, in beyond/environment_diversity",

@@ -1,164 +1,106 @@
 """What a whole-context model has learned: where it looks, and how it does at other sizes."""
 
-import itertools
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from iclbook import validation
 from iclbook.cost import Cost
-from iclbook.experiments import workspace
-from iclbook.experiments.rivals import FineRivals, Rivals
-from iclbook.experiments.stored import Experiment, OneRecord, StoredResult, same_targets
+from iclbook.experiments.classical import baselines
+from iclbook.experiments.stored import Experiment, StoredResult, first_rows, same_targets
+from iclbook.experiments.training import ROUNDING, TORCH, torch_settings
 from iclbook.experiments.whole_context import (
-    ModelTest,
     TrainedModel,
     best_model,
+    model_test,
     reading_cost,
 )
 from iclbook.manifold.baselines import LP_CV
 from iclbook.manifold.environment import Environment
-from iclbook.manifold.prompts import Prompt
-from iclbook.runs.pieces import Arrays, Piece, as_json
-from iclbook.validation import Array
+from iclbook.manifold.transformers.workspace.recipe import IMPLIED
+from iclbook.runs.pieces import Arrays, Piece
 
 if TYPE_CHECKING:
     from iclbook.manifold.transformers.workspace.model import WorkspaceTransformer
 
-__all__ = ["Inspection", "other_sizes", "unfamiliar"]
-
 _SHOWN = 2000  # nearest examples whose weights are kept
 
 
-@dataclass(frozen=True, kw_only=True)
-class Inspection(OneRecord):
-    """A request to look inside a trained model, on exact validation prompts.
+def inspections(
+    model: TrainedModel, tuning_prompts: int = 1200, prompts: int = 2000, each: int = 16
+) -> list[Piece]:
+    """Three looks inside the model, on `each` exact validation prompts for each component.
 
-    The manual's table of stored arrays, under ``inspection-1``, says what the result holds.
-
-    Parameters
-    ----------
-    model
-        It is trained first, unless it is stored.
-    rivals
-        The prompts come from their environment. Their tuning gives LP-CV, whose weights
-        are set beside the model's, its bandwidths.
-    each
-        The number of prompts whose query lies on each component.
-
-    Examples
-    --------
-    >>> from iclbook import runs
-    >>> from iclbook.experiments import inspection, rivals, whole_context
-    >>> request = inspection.Inspection(
-    ...     model=whole_context.best_model(), rivals=rivals.Rivals()
-    ... )
-    >>> runs.load_or_compute(request).arrays["leak"].shape  # prompt, component, block, head
-    (16, 12, 4, 4)
+    LP-CV's weights are set beside the model's: on the paper's grid, on the fine one, and on
+    the fine one in the `swapped` environment, with half as many prompts.
     """
-
-    model: TrainedModel
-    rivals: Rivals
-    each: int = 16
-
-    def __post_init__(self) -> None:
-        validation.whole("each", self.each, minimum=1)
-
-    def pieces(self) -> list[Piece]:
-        (training,), (tuning,) = self.model.pieces(), self.rivals.pieces()
-        world = self.model.environment
-        cost = reading_cost(world, 3 * self.each * len(world.masses), "cpu")
-        look = Piece(
-            INSPECTION.name,
-            inspect,
-            as_json(asdict(self) | {"model": self.model.key()}),
-            Cost(cost.seconds, cost.gigabytes + 6e-6 * world.n),
-            extras=training.extras,
-            needs={"trained": training, "tuned": tuning},
+    validation.whole("each", each, minimum=1)
+    world, looks = model.environment, []
+    for environment, tested, fine, count in [
+        (world, prompts, False, each),
+        (world, prompts, True, each),
+        (swapped(world), 12, True, max(each // 2, 2)),
+    ]:
+        tuning = baselines(
+            environment, tuning_prompts=tuning_prompts, prompts=tested, fine=fine
         )
-        return [training, tuning, look]
+        cost = reading_cost(world, 3 * count * len(world.masses), "cpu")
+        cost = Cost(cost.seconds, cost.gigabytes + 6e-6 * world.n)
+        needs = {"trained": model.pieces()[0], "tuned": tuning}
+        looks.append(
+            INSPECTION.piece(
+                _inspect, cost, needs, model=model, rivals=tuning.parameters, each=count
+            )
+        )
+    return looks
+
+
+def swapped(world: Environment) -> Environment:
+    """In each dimension, the roughest tasks and the smoothest change ellipsoids."""
+    order = np.lexsort((-np.array(world.smoothness), np.array(world.dims)))
+    return replace(world, smoothness=[world.smoothness[k] for k in order])
 
 
 def other_sizes(
-    model: TrainedModel, rivals: Rivals
-) -> dict[int, tuple[ModelTest, Rivals]]:
-    """Tests at a quarter and at twice the training's n, on a fifth of the test prompts.
-
-    Parameters
-    ----------
-    model
-        It is not trained again.
-    rivals
-        Those of the main test. They are tuned again at each n, on half as many prompts.
-
-    Examples
-    --------
-    >>> from iclbook.experiments import inspection, rivals, whole_context
-    >>> list(inspection.other_sizes(whole_context.best_model(), rivals.Rivals()))
-    [10000, 80000]
-    """
-    world, prompts = model.environment, max(rivals.prompts // 5, 2)
-    fewer = replace(
-        rivals, tuning_prompts=-(-rivals.tuning_prompts // 2), prompts=prompts
-    )
-    return {
-        n: (
-            ModelTest(model=model, prompts=prompts, n=n),
-            replace(fewer, environment=replace(world, n=n)),
+    model: TrainedModel, tuning_prompts: int = 600, prompts: int = 400
+) -> dict[int, list[Piece]]:
+    """At a quarter and at twice the training's n: a test, and the baselines on both grids."""
+    world, tests = model.environment, {}
+    for n in (world.n // 4, 2 * world.n):
+        tuned = partial(
+            baselines, replace(world, n=n), tuning_prompts=tuning_prompts, prompts=prompts
         )
-        for n in (world.n // 4, 2 * world.n)
-    }
+        tests[n] = [model_test(model, prompts, n), tuned(), tuned(fine=True)]
+    return tests
 
 
-def unfamiliar(usual: Inspection) -> tuple[ModelTest, Inspection]:
-    """A test on turned prompts, and a look inside with the smoothnesses swapped.
-
-    In each dimension, the roughest tasks and the smoothest change ellipsoids. The model is
-    not trained again, but LP-CV is tuned again.
-
-    Parameters
-    ----------
-    usual
-        The test takes a fifth of its rivals' prompts, and the look half of its own.
-
-    Examples
-    --------
-    >>> from iclbook.experiments import inspection, rivals, whole_context
-    >>> usual = inspection.Inspection(model=whole_context.best_model(), rivals=rivals.Rivals())
-    >>> inspection.unfamiliar(usual)[1].rivals.environment.smoothness[:3]
-    [3.0, 1.5, 0.75]
-    """
-    world, prompts = usual.model.environment, max(usual.rivals.prompts // 5, 2)
-    order = np.lexsort((-np.array(world.smoothness), np.array(world.dims)))
-    swapped = replace(world, smoothness=[world.smoothness[k] for k in order])
-    retuned = replace(usual.rivals, environment=swapped, prompts=12)
-    return (
-        ModelTest(model=usual.model, prompts=prompts, turned=True),
-        replace(usual, rivals=retuned, each=max(usual.each // 2, 2)),
-    )
-
-
-def inspect(
-    model: dict[str, Any],
+def _inspect(
+    model: TrainedModel,
     rivals: dict[str, Any],
     each: int,
     trained: Arrays,
     tuned: Arrays,
+    components: int | None = None,
 ) -> Arrays:
+    """A spot check asks for only the first few `components`."""
     from iclbook.manifold.transformers.workspace.model import from_weights
 
-    world, network = Environment(**rivals["environment"]), from_weights(trained)
-    kinds = len(world.masses)
-    with workspace.torch_settings("cpu"):
+    world = Environment(**rivals["environment"])
+    network, kinds = (
+        from_weights(trained, model.recipe.shape, 1),
+        range(len(world.masses)),
+    )
+    with torch_settings():
         rows = [
-            _inspect_one(network, world, tuned, number, component)
-            for number, component in itertools.product(range(each), range(kinds))
+            [_inspect_one(network, world, tuned, number, k) for k in kinds[:components]]
+            for number in range(each)
         ]
-    found = {}
-    for name in rows[0]:
-        column = np.array([row[name] for row in rows], np.float32)
-        found[name] = column.reshape(each, kinds, *column.shape[1:])
+    found = {
+        name: np.array([[one[name] for one in row] for row in rows], np.float32)
+        for name in rows[0][0]
+    }
     return found | {name: found[name][:1] for name in ("distances", "weights")}
 
 
@@ -169,11 +111,16 @@ def _inspect_one(
     number: int,
     component: int,
 ) -> dict[str, Any]:
+    from iclbook.manifold.transformers.workspace.data import stack
+    from iclbook.manifold.transformers.workspace.model import sensitivities
+
     seed = number * len(world.masses) + component
     prompt = world.prompt("validation", seed, component=component)
     distances = np.linalg.norm(prompt.x - prompt.query, axis=1)
     order, abroad = np.argsort(distances), prompt.components != component
-    prediction, slopes, leak = _read_exactly(network, prompt)
+    x, y, query, _ = stack([prompt])
+    found = sensitivities(network, x, y, query, y.new_tensor(abroad[None]))
+    prediction, slopes, leak = (value[0].double().numpy() for value in found)
     multiplier, _ = tuned["settings.lp_cv"][component]
     weights = np.array(
         [slopes, LP_CV.weights(prompt, world.mixture, world.n, multiplier)]
@@ -191,36 +138,6 @@ def _inspect_one(
         "distances": distances[order[:_SHOWN]],
         "weights": weights[:, order[:_SHOWN]],
     }
-
-
-def _read_exactly(
-    network: "WorkspaceTransformer", prompt: Prompt
-) -> tuple[float, Array, Array]:
-    """The prediction, its slope in each label, and each head's share of attention abroad."""
-    import torch
-
-    from iclbook.manifold.transformers.workspace.batches import Inputs
-    from iclbook.manifold.transformers.workspace.examination import attention_means
-
-    inputs = Inputs.stack([prompt], False, "cpu")
-    abroad = torch.tensor(prompt.components != prompt.component).float()[None]
-    leak = attention_means(network, inputs, abroad)[0]
-    prediction = network(*inputs._replace(y=inputs.y.requires_grad_()))[0]
-    (slopes,) = torch.autograd.grad(prediction, inputs.y)
-    return prediction.item(), slopes[0].double().numpy(), leak.numpy()
-
-
-def _first_prompt(
-    piece: Piece, kept: Arrays, trained: Arrays, tuned: Arrays
-) -> tuple[Arrays, Arrays]:
-    from iclbook.manifold.transformers.workspace.model import from_weights
-
-    world = Environment(**piece.parameters["rivals"]["environment"])
-    fresh = _inspect_one(from_weights(trained), world, tuned, 0, 4)
-    return (
-        {name: np.asarray(value) for name, value in fresh.items()},
-        {name: array[0, 4] for name, array in kept.items()},
-    )
 
 
 def _same_windows(first: Arrays, second: Arrays) -> bool:
@@ -242,8 +159,8 @@ INSPECTION = Experiment(
         "likeness": "the cosine between those two sets of weights",
         "distances, weights": "of the nearest 2,000 examples, for the first prompt alone",
     },
-    _first_prompt,
-    workspace.ROUNDING,
+    partial(first_rows("each", 1), components=2),
+    ROUNDING,
     _same_windows,
     axes={
         "targets, predictions, weight_abroad, likeness": "prompt component",
@@ -253,16 +170,15 @@ INSPECTION = Experiment(
         "weights": "first_prompt component method neighbour",
     },
     ticks=lambda _: {"method": ["model", "lp_cv"]},
+    extras=TORCH,
+    implied=IMPLIED,
 )
-_FINE = Inspection(model=best_model(), rivals=FineRivals())
 STORED = StoredResult(
     "What the best model has learned, in beyond/what_it_learned",
     [
-        Inspection(model=best_model(), rivals=Rivals()),
-        *(run for pair in other_sizes(best_model(), Rivals()).values() for run in pair),
-        _FINE,
-        *unfamiliar(_FINE),
-        *(rivals for _, rivals in other_sizes(best_model(), FineRivals()).values()),
+        *inspections(best_model()),
+        model_test(best_model(), 400, turned=True),
+        *(run for runs in other_sizes(best_model()).values() for run in runs),
     ],
-    spots=[2, 3, 4, 8, 9, 11],
+    spots=[2, 6, 7, 8, 9, 10],
 )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from iclbook.cost import Cost
-from iclbook.experiments import workspace
+from iclbook.experiments import training
 from iclbook.experiments.stored import Experiment, OneRecord, StoredResult
 from iclbook.manifold.transformers.invariant.recipe import TRAININGS, InvariantRecipe
 from iclbook.runs.pieces import Arrays, Piece, as_json
@@ -78,8 +78,8 @@ def train(
     resume: Arrays | None = None,
     keep: Callable[[Arrays], None] = lambda state: None,
 ) -> Arrays:
-    with workspace.torch_settings("cpu"):
-        trained = workspace.finish(_training(recipe), resume, keep)
+    with training.torch_settings("cpu"):
+        trained = training.finish(_training(recipe), resume, keep)
     return trained | {name: np.array(recipe[name]) for name in ("pooled", "mutual")}
 
 
@@ -102,8 +102,8 @@ TRAINING = Experiment(
         "weights.NAME": "the parameters, in half precision",
         "pooled, mutual": "as in the recipe, since the weights must be used in the same way",
     },
-    lambda piece, kept: workspace.first_losses(_training(**piece.parameters), kept),
-    workspace.ROUNDING,
+    lambda piece, kept: training.first_losses(_training(**piece.parameters), kept),
+    training.ROUNDING,
     _same_late_loss,
     axes={"losses": "update"},
 )

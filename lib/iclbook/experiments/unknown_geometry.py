@@ -20,7 +20,7 @@ from iclbook.experiments.stored import (
     first_rows,
     same_test_error,
 )
-from iclbook.experiments.workspace import ROUNDING
+from iclbook.experiments.training import ROUNDING
 from iclbook.runs.pieces import Arrays, Piece, Record, as_json
 from iclbook.validation import Array
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from iclbook import validation
 from iclbook.manifold import rates
-from iclbook.manifold.estimators.window import squared_lengths
 from iclbook.manifold.mixture import Mixture
 from iclbook.manifold.prompts import Prompt, sample_prompt
 from iclbook.manifold.tasks import BOUND
@@ -104,8 +103,8 @@ class Environment:
             component=component,
         )
 
-    def fault(self, x: Array, y: Array) -> str:
-        """What shows that some inputs, and all the labels, are of no prompt like these."""
+    def fault(self, x: Array, y: Array, n: int) -> str:
+        """What shows that some inputs, the labels, or the size n, are of no prompt like these."""
         gaps = np.full(len(x), np.inf)
         for part in self.mixture.components:
             u = (x - part.centre) @ part.frame / part.semi_axes
@@ -116,31 +115,6 @@ class Environment:
             return "some inputs are off its ellipsoids"
         if not np.abs(y).max() <= (limit := BOUND + 7 * self.sigma + 1e-6):
             return f"its labels stay within ±{limit:.3g}, and these do not"
-        if not self.n // 4 <= len(y) <= 4 * self.n:
-            return f"its prompts have {self.n:,} examples, and this has {len(y):,}"
+        if not self.n // 4 <= n <= 4 * self.n:
+            return f"its prompts have {self.n:,} examples, and this has {n:,}"
         return ""
-
-    def nearest(self, split: Split, number: int, neighbours: int) -> Prompt:
-        """The same prompt, cut down to the examples nearest its query."""
-        self.check_neighbours(neighbours)
-        whole = self.prompt(split, number, SEPARATION)
-        rows = np.argsort(squared_lengths(whole.x - whole.query))[:neighbours]
-        columns = ("x", "y", "latent", "clean", "components")
-        return replace(whole, **{name: getattr(whole, name)[rows] for name in columns})
-
-    def seen(
-        self, split: Split, number: int, neighbours: int, radius: ArrayLike = math.inf
-    ) -> Prompt:
-        """What a learner gets: its `neighbours` nearest examples, or if 0 all in `radius`."""
-        if neighbours:
-            return self.nearest(split, number, neighbours)
-        return self.prompt(split, number, radius)
-
-    def check_neighbours(self, neighbours: int) -> None:
-        """The rarest component must supply them all, even six deviations below its mean."""
-        expected = self.n * min(self.masses)
-        if neighbours > (sure := max(int(expected - 6 * math.sqrt(expected)), 0)):
-            raise ValueError(
-                f"neighbours must be at most {sure}, which the rarest component is sure to "
-                f"have at n = {self.n}, got {neighbours}"
-            )

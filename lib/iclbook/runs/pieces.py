@@ -38,9 +38,9 @@ class Record:
     Examples
     --------
     >>> from iclbook import runs
-    >>> from iclbook.experiments.rivals import Rivals
-    >>> "numpy" in runs.load_or_compute(Rivals()).provenance
-    True
+    >>> piece = runs.Piece("squares-1", lambda n: {"y": n * n}, {"n": 3}, runs.Cost(1, 0.1))
+    >>> runs.load_or_compute(piece).arrays
+    {'y': array(9)}
     """
 
     arrays: Arrays
@@ -156,6 +156,7 @@ class Piece:
             }
             packages = ("iclbook", "numpy", "scipy", *self.extras)
             versions = {name: importlib.metadata.version(name) for name in packages}
+            arrays = {name: np.asarray(value) for name, value in arrays.items()}
             return Record(arrays, provenance | versions, self.experiment, self.parameters)
 
         hooks = {

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from iclbook import runs
-from iclbook.experiments.whole_context import ModelTest, best_model, paper_models
+from iclbook.experiments.whole_context import best_model, model_test, paper_models
 from iclbook.manifold import Environment
 from iclbook.manifold.transformers import WorkspaceTransformer, pretrained
 
@@ -22,7 +22,7 @@ def test_a_prompts_own_arrays_in_any_order_give_the_reported_prediction(prompt, 
     arrays = prompt.x[order], prompt.y[order], prompt.query
     model = pretrained(tasks)
     answer = model(*(torch.tensor(a[None], dtype=torch.float32) for a in arrays))
-    reported = runs.load_or_compute(ModelTest(model=MODELS[tasks])).arrays["predictions"]
+    reported = runs.load_or_compute(model_test(MODELS[tasks])).arrays["predictions"]
     assert answer.numpy() == pytest.approx(reported[:1], abs=1e-4)
     assert type(model) is WorkspaceTransformer
     assert sum(p.numel() for p in model.parameters()) == 286_401
@@ -49,6 +49,9 @@ def test_another_budget_is_refused_with_the_list(tasks):
         ({"y": torch.ones(2, 9, 1)}, r"y must have the shape \(2, 9\)"),
         ({"query": torch.ones(64)}, r"query must have the shape \(2, 64\)"),
         ({"x": np.ones((2, 9, 64))}, "x must be a tensor of torch.float32, got ndarray"),
+        ({"counts": torch.ones(2)}, r"counts must have the shape \(2, 9\)"),
+        ({"counts": torch.zeros(2, 9)}, "not all 0"),
+        ({"counts": torch.ones(2, 9) - 2 * torch.eye(2, 9)}, "finite and ≥ 0"),
         ({"y": torch.ones(2, 9).double()}, "y must be a tensor .* got torch.float64"),
     ],
 )
@@ -56,6 +59,14 @@ def test_a_wrong_array_is_named(change, message):
     good = {"x": torch.ones(2, 9, 64), "y": torch.ones(2, 9), "query": torch.ones(2, 64)}
     with pytest.raises(ValueError, match=message):
         pretrained()(**good | change)
+
+
+def test_a_sample_is_judged_by_the_number_of_examples_that_it_stands_for(prompt):
+    x, y, query = tensors(prompt).values()
+    sample = x[:, :100], y[:, :100], query
+    assert pretrained()(*sample, torch.full((1, 100), 400.0)).isfinite()
+    with pytest.raises(ValueError, match="this has 200"):
+        pretrained()(*sample, torch.full((1, 100), 2.0))
 
 
 def tensors(prompt):

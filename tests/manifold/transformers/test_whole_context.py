@@ -7,17 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from iclbook.experiments.whole_context import start
 from iclbook.manifold import SIZE, Environment
-from iclbook.manifold.transformers import Strata, WholeContextRecipe
-from iclbook.manifold.transformers.workspace.model import WorkspaceTransformer
-from iclbook.manifold.transformers.workspace.muon import Muon
-from iclbook.manifold.transformers.workspace.recipe import Shape
-from iclbook.manifold.transformers.workspace.sampled import (
-    Sample,
-    StratifiedSampler,
-    predict_from_sample,
-)
-from iclbook.manifold.transformers.workspace.whole_context import WholeContextTraining
+from iclbook.manifold.transformers import Recipe, Shape, Strata, WorkspaceTransformer
+from iclbook.manifold.transformers.muon import Muon
+from iclbook.manifold.transformers.workspace.data import Sampler
 
 SMALL = Environment(
     dims=[1, 3, 2], smoothness=[0.75, 3, 1.5], masses=[0.2, 0.5, 0.3], ambient=5, n=200
@@ -25,6 +19,11 @@ SMALL = Environment(
 FEW = Strata(neighbours=4, shells=6, others=3)
 
 torch.set_num_threads(1)
+
+
+def sampled(world, prompts, latent=False):
+    recipe = Recipe(tasks=prompts, batch=prompts, strata=FEW, latent_targets=latent)
+    return Sampler(world, recipe, "cpu").draw(seed=0)
 
 
 def random_model(shape=None):
@@ -57,14 +56,12 @@ def test_every_example_is_counted_once_on_average():
 def test_a_count_is_the_same_as_repeating_an_example():
     model, counts = random_model(), torch.tensor([1, 0, 5, 2, 40])
     x, y, query = (torch.randn(2, *shape).double() for shape in [(5, 5), (5,), (5,)])
-    sampled = predict_from_sample(
-        model, Sample(x, y, query, counts.double().expand(2, 5))
-    )
+    counted = model(x, y, query, counts.double().expand(2, 5))
     repeated = model(
         x.repeat_interleave(counts, 1), y.repeat_interleave(counts, 1), query
     )
-    torch.testing.assert_close(sampled, repeated)
-    assert not torch.allclose(sampled, model(x, y, query))
+    torch.testing.assert_close(counted, repeated)
+    assert not torch.allclose(counted, model(x, y, query))
 
 
 @pytest.mark.slow
@@ -90,8 +87,8 @@ def test_training_samples_have_the_law_of_samples_from_real_prompts():
 
     rng = np.random.default_rng(0)
     slow = summaries(*map(np.array, zip(*map(real, range(2000)), strict=True)))
-    sample, *labels = StratifiedSampler(SMALL, FEW, "cpu").sample(2000, seed=0)
-    fast = summaries(*(part.double().numpy() for part in (*sample, *labels)))
+    (sample, noisy), (_, latent) = (sampled(SMALL, 2000, k) for k in (False, True))
+    fast = summaries(*(part.double().numpy() for part in (*sample, noisy, latent)))
     chances = [
         stats.ks_2samp(a, b, method="asymp")[1] for a, b in zip(slow, fast, strict=True)
     ]
@@ -107,9 +104,9 @@ def test_training_samples_have_the_law_of_samples_from_real_prompts():
     ids=["one component", "a component with no example"],
 )
 def test_a_sample_stands_for_the_whole_of_an_odd_context(world):
-    sample, *_ = StratifiedSampler(world, FEW, "cpu").sample(50, seed=0)
+    sample, _ = sampled(world, 50)
     assert sample.counts.sum(dim=1).tolist() == pytest.approx([world.n] * 50)
-    assert predict_from_sample(random_model().float(), sample).isfinite().all()
+    assert random_model().float()(*sample).isfinite().all()
 
 
 def test_muon_is_pytorchs_own_but_for_its_precision():
@@ -135,7 +132,7 @@ def test_muon_is_pytorchs_own_but_for_its_precision():
 @pytest.mark.parametrize(
     "choices",
     [
-        {"strata": None},
+        {"strata": None, "windows": False, "passes": 2},
         {"strata": FEW, "muon": True, "latent_targets": True, "warm_up": 3},
     ],
 )
@@ -145,8 +142,8 @@ def test_a_resumed_training_ends_with_the_same_bits(choices):
             run.update()
         return run.state()
 
-    recipe = WholeContextRecipe(tasks=10, batch=2, **choices)
-    begun, resumed, straight = (WholeContextTraining(SMALL, recipe) for _ in range(3))
+    recipe = Recipe(tasks=10, batch=2, **choices)
+    begun, resumed, straight = (start(recipe, SMALL) for _ in range(3))
     resumed.restore(advanced(begun, 3))
     np.testing.assert_equal(advanced(resumed, 2), advanced(straight, 5))
 
@@ -158,7 +155,7 @@ def test_a_gpu_trains_on_a_sample_and_in_bfloat16_on_a_context(
     """The processor stands in for the GPU, so this tests the types and not CUDA."""
 
     def gradient():
-        run = WholeContextTraining(SMALL, WholeContextRecipe(tasks=25, strata=strata))
+        run = start(Recipe(tasks=25, strata=strata), SMALL)
         run.model.readout.weight.data.fill_(0.05)  # at 0 it would stop the gradient
         run.update()
         return torch.cat([weight.grad.flatten() for weight in run.model.parameters()])
@@ -175,8 +172,8 @@ def test_latent_targets_take_the_noise_out_of_the_loss():
         world = Environment(
             dims=[1], smoothness=[1], masses=[1], ambient=5, n=20, sigma=9
         )
-        recipe = WholeContextRecipe(tasks=25, strata=FEW, latent_targets=latent)
-        run = WholeContextTraining(world, recipe)
+        recipe = Recipe(tasks=25, strata=FEW, latent_targets=latent)
+        run = start(recipe, world)
         run.update()
         return run.losses[0]
 
@@ -187,5 +184,5 @@ def test_without_the_displacement_the_examples_do_not_see_the_query():
     x, y, *queries = (torch.randn(1, *s).double() for s in [(9, 5), (9,), (5,), (5,)])
     for displacement in (False, True):
         model = random_model(Shape(distance_feature=False, displacement=displacement))
-        one, other = (model.context(x, y, query, None) for query in queries)
+        one, other = (model._embed(x, y, query, False) for query in queries)
         assert torch.equal(one, other) != displacement

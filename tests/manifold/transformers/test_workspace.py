@@ -5,13 +5,11 @@ import pytest
 import torch
 from scipy import stats
 
-from iclbook.manifold import transformers
-from iclbook.manifold.environment import Environment
-from iclbook.manifold.transformers.workspace.batches import Inputs, Sampler
-from iclbook.manifold.transformers.workspace.examination import examine
-from iclbook.manifold.transformers.workspace.model import Attention
-from iclbook.manifold.transformers.workspace.recipe import Recipe, Shape
-from iclbook.manifold.transformers.workspace.training import Training
+from iclbook.experiments.whole_context import start
+from iclbook.manifold import Environment, transformers
+from iclbook.manifold.transformers import Recipe, Shape
+from iclbook.manifold.transformers.workspace.data import Sampler, stack
+from iclbook.manifold.transformers.workspace.model import Attention, sensitivities
 
 SMALL = Environment(
     dims=[1, 3], smoothness=[0.75, 3], masses=[0.3, 0.7], ambient=5, n=200
@@ -22,7 +20,9 @@ torch.set_num_threads(1)
 
 
 def trained(recipe, updates, world=SMALL, shape=TINY):
-    run = Training(world, shape, recipe)
+    run = start(
+        dataclasses.replace(recipe, shape=shape, strata=None, windows=False), world
+    )
     for _ in range(updates):
         run.update()
     return run
@@ -44,13 +44,13 @@ def test_attention_is_pytorchs_own():
     )
     tokens, sources = torch.randn(2, 3, 16).double(), torch.randn(2, 50, 16).double()
     output, weights = theirs(tokens, sources, sources, average_attn_weights=False)
-    torch.testing.assert_close(ours(tokens, sources), output)
+    for few in (False, True):
+        torch.testing.assert_close(ours(tokens, sources, few), output)
     torch.testing.assert_close(ours.weights(tokens, sources), weights.transpose(1, 2))
 
 
-@pytest.mark.parametrize("neighbours", [0, 10])
 @pytest.mark.slow
-def test_training_prompts_have_the_law_of_the_test_prompts(neighbours):
+def test_training_prompts_have_the_law_of_the_test_prompts():
     def summaries(inputs, responses):
         lengths = (inputs.x - inputs.query[:, None]).norm(dim=-1)
         nearest = inputs.y.gather(1, lengths.argmin(dim=1, keepdim=True))[:, 0]
@@ -65,34 +65,20 @@ def test_training_prompts_have_the_law_of_the_test_prompts(neighbours):
             responses - nearest,
         ]
 
-    prompts = [
-        SMALL.nearest("validation", i, neighbours)
-        if neighbours
-        else SMALL.prompt("validation", i)
-        for i in range(2000)
-    ]
+    prompts = [SMALL.prompt("validation", i) for i in range(2000)]
     responses = torch.tensor([p.response for p in prompts])
-    slow = summaries(Inputs.stack(prompts, bool(neighbours), "cpu"), responses)
-    fast = summaries(*Sampler(SMALL, neighbours, "cpu").draw(2000, seed=0))
+    slow = summaries(stack(prompts), responses)
+    recipe = Recipe(tasks=2000, batch=2000, strata=None)
+    fast = summaries(*Sampler(SMALL, recipe, "cpu").draw(seed=0))
     chances = [
         stats.ks_2samp(a, b, method="asymp")[1] for a, b in zip(slow, fast, strict=True)
     ]
     assert min(chances) > 0.003 / len(chances)
 
 
-@pytest.mark.slow
-def test_a_resumed_run_ends_with_the_same_bits():
-    recipe = Recipe(tasks=100, updates=12, learning_rate=1e-2)
-    resumed = Training(SMALL, TINY, recipe)
-    resumed.restore(trained(recipe, 5).state())
-    for _ in range(7):
-        resumed.update()
-    np.testing.assert_equal(resumed.state(), trained(recipe, 12).state())
-
-
 def test_a_pool_of_tasks_repeats_and_another_seed_has_its_own():
     def losses(seed):  # the readout starts at zero, and this rate leaves it there
-        recipe = Recipe(tasks=75, updates=6, learning_rate=1e-30, seed=seed)
+        recipe = Recipe(tasks=75, passes=2, learning_rate=1e-30, seed=seed)
         return trained(recipe, 6).state()["losses"].tolist()
 
     assert losses(0)[:3] == losses(0)[3:]
@@ -108,26 +94,37 @@ def test_the_rate_decays_as_a_cosine_with_the_papers_weight_decay():
 def test_a_tiny_model_learns_to_beat_the_average_label():
     world = dataclasses.replace(SMALL, n=64)
     model = trained(Recipe(tasks=12_500, learning_rate=1e-2), 500, world).model
-    found = examine(model, world, "validation", 300, 0, probe=True)
-    averages = np.array([world.prompt("validation", i).y.mean() for i in range(300)])
-    ours, plain = ((g - found["targets"]) ** 2 for g in (found["predictions"], averages))
+    prompts = [world.prompt("validation", i) for i in range(300)]
+    x, y, query, _ = stack(prompts)
+    guesses = model(x, y, query).detach().numpy(), y.mean(dim=1).numpy()
+    ours, plain = ((g - [p.target for p in prompts]) ** 2 for g in guesses)
     assert np.mean(plain / 2 - ours) > 3 * stats.sem(plain / 2 - ours)
-    assert found["attention_radius"].shape == (300, 2, 2)
-    assert np.median(found["influence_radius"]) < 1  # a component's radius
+    distances = (x - query[:, None]).norm(dim=-1)
+    shares = sensitivities(model, x, y, query, distances)[1].double() ** 2
+    radii = (shares * distances).sum(dim=1) / shares.sum(dim=1)
+    assert radii.nanmedian() < 1  # a component's radius
+
+
+def test_sensitivities_are_finite_differences_and_means():
+    model = trained(Recipe(tasks=75, learning_rate=1e-2), 3).model.double()
+    x, y, query, nudge = (torch.randn(3, *s).double() for s in [(9, 5), (9,), (5,), (9,)])
+    found, slopes, means = sensitivities(model, x, y, query, torch.full_like(y, 7))
+    change = model(x, y + 1e-6 * nudge, query) - model(x, y - 1e-6 * nudge, query)
+    torch.testing.assert_close((slopes * nudge).sum(dim=1), change / 2e-6)
+    torch.testing.assert_close(found, model(x, y, query))
+    torch.testing.assert_close(means, torch.full((3, 2, 2), 7.0).double())
 
 
 @pytest.mark.slow
 def test_full_size_steps_reach_every_weight():
-    recipe = Recipe(tasks=6, batch=2, weight_decay=0)
+    recipe = Recipe(tasks=3, batch=1, weight_decay=0)
     before = trained(recipe, 0, Environment(), Shape()).state()
     run = trained(recipe, 3, Environment(), Shape())
-    assert run.sampler.draw(1, 0)[0].x.shape == (1, 40_000, 64)
+    assert run.draw(0)[0].x.shape == (1, 40_000, 64)
     for name, value in run.state().items():
         assert np.isfinite(value).all()
         assert not name.startswith("weights.") or (value != before[name]).any(), name
-    assert (
-        abs(examine(run.model, Environment(), "validation", 1, 0)["predictions"][0]) < 1
-    )
+    assert abs(run.model(*stack([Environment().prompt("validation", 0)]))) < 1
 
 
 @pytest.mark.parametrize(
@@ -136,7 +133,8 @@ def test_full_size_steps_reach_every_weight():
         (lambda: Recipe(tasks=1010), "multiple of batch = 25"),
         (lambda: Recipe(tasks=25, learning_rate=0), "learning_rate"),
         (lambda: Shape(heads=5), "multiple of heads"),
-        (lambda: Sampler(SMALL, 50, "cpu"), "neighbours must be at most 13"),
+        (lambda: Recipe(tasks=25, passes=0), "passes"),
+        (lambda: Recipe(tasks=25, strata=None, latent_targets=True), "needs strata"),
     ],
 )
 def test_a_bad_setting_is_named(make, message):

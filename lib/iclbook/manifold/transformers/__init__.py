@@ -6,18 +6,17 @@ The workspace model needs PyTorch, so it is imported when it is first asked for.
 from typing import TYPE_CHECKING, Any
 
 from iclbook.manifold.transformers.invariant.recipe import InvariantRecipe
-from iclbook.manifold.transformers.workspace.pretrained import pretrained
-from iclbook.manifold.transformers.workspace.recipe import WholeContextRecipe
-from iclbook.manifold.transformers.workspace.strata import Strata
-from iclbook.manifold.transformers.workspace.torch_extra import require_torch
+from iclbook.manifold.transformers.workspace.pretrained import pretrained, require_torch
+from iclbook.manifold.transformers.workspace.recipe import Recipe, Shape, Strata
 
 if TYPE_CHECKING:
     from iclbook.manifold.transformers.workspace.model import WorkspaceTransformer
 
 __all__ = [
     "InvariantRecipe",
+    "Recipe",
+    "Shape",
     "Strata",
-    "WholeContextRecipe",
     "WorkspaceTransformer",
     "pretrained",
 ]

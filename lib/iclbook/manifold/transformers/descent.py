@@ -8,9 +8,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from iclbook.manifold.transformers.workspace.model import load_weights
-
 State = dict[str, NDArray[Any]]
+
+
+@torch.no_grad()
+def load_weights(model: nn.Module, state: State) -> None:
+    for name, parameter in model.named_parameters():
+        parameter.copy_(torch.tensor(state[f"weights.{name}"]))
 
 
 class Descent(ABC):
@@ -18,7 +22,7 @@ class Descent(ABC):
 
     model: nn.Module
     optimisers: list[Optimizer]
-    losses: Tensor  #: with room for every update
+    losses: Tensor  #: one for each update, done or not
     done: int
 
     @abstractmethod
@@ -54,13 +58,10 @@ class Descent(ABC):
         self.losses[: self.done] = torch.tensor(state["losses"])
         load_weights(self.model, state)
         for name, parameter in self.model.named_parameters():
-            self._memory(parameter).update(
-                {
-                    key: torch.tensor(state[f"{key}.{name}"], device=parameter.device)
-                    for key in ("step", "exp_avg", "exp_avg_sq")
-                    if f"{key}.{name}" in state
-                }
-            )
+            for key in ("step", "exp_avg", "exp_avg_sq"):
+                if f"{key}.{name}" in state:
+                    value = torch.tensor(state[f"{key}.{name}"], device=parameter.device)
+                    self._memory(parameter)[key] = value
 
     def _memory(self, parameter: Tensor) -> dict[str, Tensor]:
         """What the parameter's optimiser remembers of its past gradients."""

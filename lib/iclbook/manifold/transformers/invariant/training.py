@@ -14,7 +14,7 @@ from iclbook.manifold.transformers.invariant.attention import isolating
 from iclbook.manifold.transformers.invariant.prior import QUERIES, draw_batch
 from iclbook.manifold.transformers.invariant.recipe import InvariantRecipe
 from iclbook.manifold.transformers.invariant.tokens import CLIP, HEADS, Tokens
-from iclbook.manifold.transformers.workspace.muon import Muon
+from iclbook.manifold.transformers.muon import Muon
 
 _FREEDOM = (
     24  # of Student's law: nearly Gaussian, but one bad miss cannot wreck an update

@@ -1,1 +1,1 @@
-"""The paper's trained model. Only `recipe`, `strata` and `pretrained` import without PyTorch."""
+"""The paper's trained model. Only `recipe` and `pretrained` import without PyTorch."""

@@ -1,23 +1,18 @@
 """The workspace transformer: a few learned tokens that read the context, again and again."""
 
-from collections.abc import Mapping
-from typing import Any
+from contextlib import ExitStack
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from iclbook.manifold.environment import SIZE, Environment
+from iclbook.manifold.environment import Environment
+from iclbook.manifold.transformers.descent import State, load_weights
 from iclbook.manifold.transformers.workspace.recipe import Shape
 
 
 class Attention(nn.Module):
-    """Multi-head attention without biases, from a few tokens to any number of sources.
-
-    The key and value matrices are applied on the side of the few. That is the same function,
-    but the sources are then never copied, which for 40,000 of them is most of the cost.
-    """
+    """Multi-head attention without biases, from a few tokens to any number of sources."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -26,7 +21,22 @@ class Attention(nn.Module):
             nn.Linear(width, width, bias=False) for _ in range(4)
         )
 
-    def forward(self, tokens: Tensor, sources: Tensor) -> Tensor:
+    def forward(
+        self,
+        tokens: Tensor,
+        sources: Tensor,
+        few: bool = False,
+        bias: Tensor | None = None,
+    ) -> Tensor:
+        """Two ways to one function. The first is quicker for `few` sources, and takes a bias."""
+        if few:
+            queries, keys, values = (
+                part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+                for part in (self.query(tokens), self.key(sources), self.value(sources))
+            )
+            read = functional.scaled_dot_product_attention(queries, keys, values, bias)
+            return self.output(read.transpose(1, 2).flatten(2))
+        # With the key and value matrices on the tokens' side, 40,000 sources are never copied.
         probes, sources = self._probes(tokens).to(sources.dtype), sources[:, None]
         read = functional.scaled_dot_product_attention(
             probes.flatten(1, 2)[:, None], sources, sources, scale=1.0
@@ -52,11 +62,18 @@ class Block(nn.Module):
         self.share = Attention(shape.width, shape.heads) if shape.self_attention else None
         self.think = _perceptron(shape.width, shape.hidden, shape.width)
 
-    def forward(self, workspace: Tensor, context: Tensor, keep: int | None) -> Tensor:
-        workspace = workspace + self.read(workspace, context)
+    def forward(
+        self,
+        workspace: Tensor,
+        context: Tensor,
+        log_counts: Tensor | None,
+        keep: int | None,
+    ) -> Tensor:
+        few = log_counts is not None  # the context is then a sample
+        workspace = workspace + self.read(workspace, context, few, log_counts)
         kept = workspace[:, :keep]
         if self.share:
-            kept = kept + self.share(kept, workspace)
+            kept = kept + self.share(kept, workspace, few)
         return kept + self.think(kept)
 
 
@@ -71,7 +88,7 @@ class WorkspaceTransformer(nn.Module):
     ambient
         The number of coordinates of an input.
     shape
-        Its widths and its numbers of blocks, heads and tokens.
+        A `Shape`.
 
     Examples
     --------
@@ -105,59 +122,44 @@ class WorkspaceTransformer(nn.Module):
             self.readout.bias.zero_()
 
     def forward(
-        self, x: Tensor, y: Tensor, query: Tensor, radius: Tensor | None = None
+        self, x: Tensor, y: Tensor, query: Tensor, counts: Tensor | None = None
     ) -> Tensor:
         """From x (prompts, n, ambient), y (prompts, n) and query (prompts, ambient).
 
-        Displacements from the query are measured in each prompt's `radius`, by default 1.
+        With `counts` (prompts, n), it answers as if each example were repeated so often.
         """
-        self._check(x, y, query)
-        if self.environment:
-            for prompt in zip(x, y, query, strict=True):
-                _refuse_a_stranger(self.environment, *prompt)
+        self._check(x, y, query, counts)
         if self.unit != 1:  # which spares training a copy of every prompt
             x, query = x / self.unit, query / self.unit
-        context = self.context(x, y, query, radius, halved=x.is_cuda and self.training)
-        workspace = self.start(query)
+        # A GPU trains faster on a whole context in bfloat16.
+        context = self._embed(x, y, query, x.is_cuda and self.training and counts is None)
+        # Repeating an example c times multiplies its term in a softmax by c.
+        log_counts = None if counts is None else counts.log()[:, None, None]
+        workspace = self.workspace + self.embed_query(query)[:, None]
         for block in self.blocks:
             # Only the first token is read out, so the last block need not finish the others.
-            workspace = block(workspace, context, 1 if block is self.blocks[-1] else None)
-        return self.answer(workspace)
-
-    def answer(self, workspace: Tensor) -> Tensor:
+            keep = 1 if block is self.blocks[-1] else None
+            workspace = block(workspace, context, log_counts, keep)
         return torch.tanh(self.readout(workspace[:, 0]))[:, 0]
 
-    def start(self, query: Tensor) -> Tensor:
-        return self.workspace + self.embed_query(query)[:, None]
-
-    def context(
-        self,
-        x: Tensor,
-        y: Tensor,
-        query: Tensor,
-        radius: Tensor | None,
-        halved: bool = False,
-    ) -> Tensor:
-        """Each example's vector; if `halved`, in bfloat16, which a GPU trains on faster."""
+    def _embed(self, x: Tensor, y: Tensor, query: Tensor, halved: bool) -> Tensor:
         shift = x - query[:, None]
-        if radius is not None:
-            shift = shift / radius[:, None, None]
-        squared = (
-            torch.linalg.vector_norm(shift, dim=-1) ** 2 * self.shape.distance_feature
-        )
+        squared = torch.linalg.vector_norm(shift, dim=-1, keepdim=True) ** 2
+        if not self.shape.distance_feature:
+            squared = torch.zeros_like(squared)
         if not self.shape.displacement:
             shift = torch.zeros_like(shift)
         kind = torch.bfloat16 if halved else x.dtype
-        parts = [x, shift, squared[..., None], y[..., None]]
+        parts = [part.to(kind) for part in (x, shift, squared, y[..., None])]
         with torch.autocast(x.device.type, torch.bfloat16, enabled=halved):
-            return self.embed_example(
-                torch.cat([part.to(kind) for part in parts], dim=-1)
-            )
+            return self.embed_example(torch.cat(parts, dim=-1))
 
-    def _check(self, x: Tensor, y: Tensor, query: Tensor) -> None:
+    def _check(self, x: Tensor, y: Tensor, query: Tensor, counts: Tensor | None) -> None:
         """Broadcasting would otherwise turn some wrong shapes into wrong answers."""
-        kind = self.workspace.dtype
-        for name, value in (("x", x), ("y", y), ("query", query)):
+        kind, given = self.workspace.dtype, {"x": x, "y": y, "query": query}
+        if counts is not None:
+            given["counts"] = counts
+        for name, value in given.items():
             if not isinstance(value, Tensor) or (
                 value.dtype != kind and not torch.is_autocast_enabled(value.device.type)
             ):
@@ -171,46 +173,63 @@ class WorkspaceTransformer(nn.Module):
                 f"x must have the shape (prompts, examples, {self.ambient}), with at least "
                 f"one example, got {tuple(x.shape)}. For one prompt, pass x[None]"
             )
-        wanted = {"y": (y, tuple(x.shape[:2])), "query": (query, (len(x), self.ambient))}
-        for name, (value, shape) in wanted.items():
+        for name, value in list(given.items())[1:]:
+            shape = (len(x), self.ambient if name == "query" else x.shape[1])
             if value.shape != shape:
                 raise ValueError(
                     f"{name} must have the shape {shape}, to match x of shape "
                     f"{tuple(x.shape)}, got {tuple(value.shape)}"
                 )
+        # The logarithm of a negative count is nan, and makes the largest nan too.
+        if counts is not None and not counts.log().amax(dim=1).isfinite().all():
+            raise ValueError("counts must be finite and ≥ 0, and not all 0 in any prompt")
+        if self.environment:
+            for i in range(len(x)):
+                some = torch.vstack([query[i], x[i, :: x.shape[1] // 256 + 1]]).double()
+                n = x.shape[1] if counts is None else round(counts[i].sum().item())
+                arrays = some.numpy(force=True), y[i].double().numpy(force=True)
+                if fault := self.environment.fault(*arrays, n):
+                    raise ValueError(
+                        "this model knows only the environment that it was trained on, but "
+                        f"{fault}. For data of your own, use manifold.InContextRegressor"
+                    )
 
 
-def load_weights(model: nn.Module, stored: Mapping[str, NDArray[Any]]) -> None:
-    with torch.no_grad():
-        for name, parameter in model.named_parameters():
-            parameter.copy_(torch.tensor(stored[f"weights.{name}"]))
-
-
-def from_weights(stored: Mapping[str, NDArray[Any]]) -> WorkspaceTransformer:
-    """A model of the paper's shape with these weights, for lengths in units of SIZE."""
+def from_weights(
+    stored: State, shape: Shape, unit: float, environment: Environment | None = None
+) -> WorkspaceTransformer:
+    """A trained model, frozen. Its `unit` is SIZE for a prompt's arrays, and 1 for a `Batch`."""
+    ambient = stored["weights.embed_query.0.weight"].shape[1]
     with torch.random.fork_rng(devices=[]):  # leaves the caller's random numbers alone
-        model = WorkspaceTransformer(stored["weights.embed_query.0.weight"].shape[1])
+        model = WorkspaceTransformer(ambient, shape)
     load_weights(model, stored)
+    model.unit.fill_(unit)
+    model.environment = environment
     return model.eval().requires_grad_(False)
 
 
-def ready(
-    stored: Mapping[str, NDArray[Any]], environment: Environment | None
-) -> WorkspaceTransformer:
-    """The same model for a prompt's own arrays. It refuses any from outside `environment`."""
-    model = from_weights(stored)
-    model.unit.fill_(SIZE)
-    model.environment = environment
-    return model
+def sensitivities(
+    model: WorkspaceTransformer, x: Tensor, y: Tensor, query: Tensor, values: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The predictions, their slopes in the labels, and the mean of `values` under attention.
 
+    There is a value for each example. The means, over all tokens, are by prompt, block and head.
+    """
+    means, y = [], y.clone().requires_grad_()
 
-def _refuse_a_stranger(world: Environment, x: Tensor, y: Tensor, query: Tensor) -> None:
-    some = torch.vstack([query, x[:: len(x) // 256 + 1]]).detach().cpu().double().numpy()
-    if fault := world.fault(some, y.detach().cpu().double().numpy()):
-        raise ValueError(
-            f"this model knows only the environment that it was trained on, but {fault}. "
-            "For data of your own, use manifold.InContextRegressor"
-        )
+    @torch.no_grad()
+    def record(attention: Attention, inputs: tuple[Tensor, ...]) -> None:
+        weights = attention.weights(*inputs[:2]).mean(dim=1)
+        means.append((weights @ values[..., None])[..., 0])
+
+    with ExitStack() as hooks:
+        for block in model.blocks:
+            hooks.enter_context(
+                block.get_submodule("read").register_forward_pre_hook(record)
+            )
+        predictions = model(x, y, query)
+    (slopes,) = torch.autograd.grad(predictions.sum(), y)
+    return predictions.detach(), slopes, torch.stack(means, dim=1)
 
 
 def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

@@ -1,22 +1,32 @@
 """The trained models that come with the book."""
 
+import importlib.util
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from iclbook.manifold.environment import Environment
+from iclbook.manifold.environment import SIZE, Environment
 from iclbook.manifold.transformers.shipped import shipped
 from iclbook.manifold.transformers.workspace.recipe import (
     BEST_RECIPE,
+    IMPLIED,
     PAPER_BUDGETS,
-    WholeContextRecipe,
+    Recipe,
 )
-from iclbook.manifold.transformers.workspace.torch_extra import require_torch
 
 if TYPE_CHECKING:
     from iclbook.manifold.transformers.workspace.model import WorkspaceTransformer
 
 TRAININGS = "whole-context-1"  # their folder among the book's results
+NEEDS_TORCH = (
+    "this needs PyTorch, which is in the train extra: pip install 'iclbook[train]'"
+)
+
+
+def require_torch() -> None:
+    if importlib.util.find_spec("torch") is None:
+        raise ImportError(NEEDS_TORCH)
 
 
 def pretrained(tasks: int | None = None, *, check: bool = True) -> "WorkspaceTransformer":
@@ -50,7 +60,10 @@ def pretrained(tasks: int | None = None, *, check: bool = True) -> "WorkspaceTra
         allowed = ", ".join(f"{budget:_}" for budget in PAPER_BUDGETS)
         raise ValueError(f"tasks must be one of {allowed}, or left out, got {tasks!r}")
     require_torch()
-    from iclbook.manifold.transformers.workspace.model import ready
+    from iclbook.manifold.transformers.workspace.model import from_weights
 
-    recipe = BEST_RECIPE if tasks is None else WholeContextRecipe(tasks=tasks)
-    return ready(shipped(TRAININGS, recipe.key()), Environment() if check else None)
+    recipe = BEST_RECIPE if tasks is None else Recipe(tasks=tasks)
+    stored = shipped(
+        TRAININGS, {k: v for k, v in asdict(recipe).items() if k not in IMPLIED}
+    )
+    return from_weights(stored, recipe.shape, SIZE, Environment() if check else None)

@@ -1,55 +1,78 @@
 """The paper's optimiser: AdamW, a cosine decay to zero, and gradients clipped at norm 1."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim import Optimizer
 
-from iclbook.manifold.environment import Environment
 from iclbook.manifold.transformers.descent import Descent
-from iclbook.manifold.transformers.workspace.batches import Sampler
+from iclbook.manifold.transformers.muon import Muon
+from iclbook.manifold.transformers.workspace.data import Batch
 from iclbook.manifold.transformers.workspace.model import WorkspaceTransformer
-from iclbook.manifold.transformers.workspace.recipe import Recipe, Shape
+from iclbook.manifold.transformers.workspace.recipe import Recipe
+
+#: The narrowest and widest window at the start, in units of the environment's SIZE.
+FIRST_RADII = (0.2, 2.0)
+_PEAK = 3.0
 
 
 class Training(Descent):
+    """From a seed, `draw` gives an update's prompts and targets, as `Sampler.draw` does."""
+
     model: WorkspaceTransformer
 
     def __init__(
-        self, environment: Environment, shape: Shape, recipe: Recipe, device: str = "cpu"
+        self,
+        recipe: Recipe,
+        ambient: int,
+        draw: Callable[[int], tuple[Batch, Tensor]],
+        device: str = "cpu",
     ) -> None:
-        self.recipe, self.done = recipe, 0
+        self.recipe, self.draw, self.done = recipe, draw, 0
+        self.losses = torch.zeros(recipe.updates, device=device)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)  # and no GPU's
-            self.model = self._first_model(environment.ambient, shape).to(device)
-        self.sampler = Sampler(environment, recipe.neighbours, device)
-        self.optimisers = self._optimisers()
-        self.losses = torch.zeros(recipe.updates, device=device)
+            self.model = WorkspaceTransformer(ambient, recipe.shape)
+        if recipe.windows:
+            _start_with_windows(self.model)
+        self.model.to(device)
+        rest, self.optimisers = list(self.model.parameters()), []
+        if recipe.muon:
+            matrices = [p for p in self.model.blocks.parameters() if p.ndim == 2]
+            rest = [p for p in rest if p not in set(matrices)]
+            self.optimisers.append(Muon(matrices, recipe.weight_decay))
+        adamw = torch.optim.AdamW(rest, weight_decay=recipe.weight_decay, fused=True)
+        self.optimisers.append(adamw)
         # A processor's generator keeps 32 bits of its seed, so hashing the batch numbers
         # would now and then repeat a batch. Counting from a hashed start does not.
         self._first_seed = int(np.random.SeedSequence(recipe.seed).generate_state(1)[0])
 
     def _loss(self) -> Tensor:
         number = self.done % (self.recipe.tasks // self.recipe.batch)
-        return torch.mean(self._errors(self._first_seed + number) ** 2)
-
-    def _first_model(self, ambient: int, shape: Shape) -> WorkspaceTransformer:
-        return WorkspaceTransformer(ambient, shape)
-
-    def _optimisers(self) -> list[Optimizer]:
-        return [self._adamw(self.model.parameters())]
-
-    def _adamw(self, parameters: Iterable[Tensor]) -> Optimizer:
-        decay = self.recipe.weight_decay
-        return torch.optim.AdamW(parameters, weight_decay=decay, fused=True)
-
-    def _errors(self, seed: int) -> Tensor:
-        inputs, responses = self.sampler.draw(self.recipe.batch, seed)
-        return self.model(*inputs) - responses
+        batch, targets = self.draw(self._first_seed + number)
+        return torch.mean((self.model(*batch) - targets) ** 2)
 
     def _learning_rate(self) -> float:
+        rise = min((self.done + 1) / (self.recipe.warm_up + 1), 1)
         decay = (1 + math.cos(math.pi * self.done / self.recipe.updates)) / 2
-        return self.recipe.learning_rate * decay
+        return rise * (self.recipe.learning_rate * decay)
+
+
+@torch.no_grad()
+def _start_with_windows(model: WorkspaceTransformer) -> None:
+    """Makes each unit of the examples' first layer a window about the query.
+
+    Unit j starts as GELU(3 (1 − |x − query|²/ρⱼ²) + random terms), which falls silent beyond
+    the radius ρⱼ. Far examples then all look alike, and attention can learn to skip them.
+    """
+    weight, bias = (
+        model.get_parameter(f"embed_example.0.{n}") for n in ("weight", "bias")
+    )
+    narrowest, widest = map(math.log10, FIRST_RADII)
+    radii = torch.logspace(narrowest, widest, len(bias))
+    weight[:, : model.ambient] *= 0.3
+    weight[:, model.ambient : -2] *= 0.5 / radii.clamp_min(0.5)[:, None]
+    weight[:, -2] = -_PEAK / radii**2
+    bias.fill_(_PEAK)

@@ -1,6 +1,7 @@
 """Muon: a step along the momentum with its singular values pushed towards 1.
 
-PyTorch's own computes in bfloat16, which most processors only emulate, and slowly.
+torch.optim.Muon takes one matrix at a time, in bfloat16. With it a whole update of our models
+takes 1.1 to 1.5 times as long on a processor that has bfloat16, and up to 2.9 times without.
 """
 
 from collections.abc import Iterable

@@ -3,21 +3,38 @@ import pytest
 from scipy import stats
 
 from iclbook import manifold, runs
-from iclbook.experiments import rivals
-from iclbook.experiments.rivals import krige, task_covariance
-from iclbook.experiments.whole_context import turn
+from iclbook.experiments.ablations import ablations
+from iclbook.experiments.classical import (
+    FINE_MULTIPLIERS,
+    baselines,
+    krige,
+    task_covariance,
+)
+from iclbook.experiments.whole_context import best_model, model_test, turn
 
 
 def test_the_two_grids_predict_alike_just_where_they_choose_alike():
     coarse, fine = (
-        runs.load_or_compute(kind()).arrays for kind in (rivals.Rivals, rivals.FineRivals)
+        runs.load_or_compute(baselines(fine=fine)).arrays for fine in (False, True)
     )
-    assert set(manifold.LP_CV.multipliers) < set(rivals.FINE_MULTIPLIERS)
+    assert set(manifold.LP_CV.multipliers) < set(FINE_MULTIPLIERS)
     np.testing.assert_allclose(coarse["targets"], fine["targets"], atol=1e-6)
     same = np.all(coarse["settings.lp_cv"] == fine["settings.lp_cv"], axis=1)
     gaps = np.abs(coarse["predictions.lp_cv"] - fine["predictions.lp_cv"])
     alike = [gaps[fine["components"] == k].max() < 1e-5 for k in range(12)]
     assert alike == same.tolist() and 0 < same.sum() < 12
+
+
+def test_a_model_and_its_baselines_are_tested_on_the_same_prompts():
+    models, small_baselines = ablations()
+    for pieces in (
+        [model_test(best_model()), baselines()],
+        [models["reference"][0], *small_baselines],
+    ):
+        targets = runs.load_or_compute(pieces).targets
+        assert np.abs(targets - targets[0]).max() < 1e-6
+    with pytest.raises(ValueError, match="split must be"):
+        baselines(split="tuning")
 
 
 def test_a_turned_prompt_keeps_its_distances_and_its_handedness():

@@ -16,38 +16,33 @@ from torch.nn.functional import normalize
 from iclbook.manifold.environment import SIZE, Environment
 from iclbook.manifold.prompts import Prompt
 from iclbook.manifold.tasks import BOUND, OCTAVES, WAVES_PER_OCTAVE
+from iclbook.manifold.transformers.workspace.recipe import Recipe, Strata
 
 _RUN = 32
 
 
-class Inputs(NamedTuple):
+class Batch(NamedTuple):
+    """The arguments of a `WorkspaceTransformer`."""
+
     x: Tensor
     y: Tensor
     query: Tensor
-    radius: Tensor | None  #: of the neighbourhood, if x is one
+    counts: Tensor | None = None
 
-    @classmethod
-    def of(cls, x: Tensor, y: Tensor, query: Tensor, local: bool) -> "Inputs":
-        radius = (x - query[:, None]).norm(dim=-1).amax(dim=1) if local else None
-        return cls(x, y, query, radius)
 
-    @classmethod
-    def stack(cls, prompts: Sequence[Prompt], local: bool, device: str) -> "Inputs":
-        x, y, query = (
-            torch.from_numpy(
-                np.array([getattr(p, name) for p in prompts], np.float32)
-            ).to(device)
-            for name in ("x", "y", "query")
-        )
-        return cls.of(x / SIZE, y, query / SIZE, local)
+def stack(prompts: Sequence[Prompt], device: str = "cpu") -> Batch:
+    x, y, query = (
+        torch.from_numpy(np.array([getattr(p, name) for p in prompts], np.float32))
+        for name in ("x", "y", "query")
+    )
+    return Batch(x.to(device) / SIZE, y.to(device), query.to(device) / SIZE)
 
 
 class Sampler:
     """Every component is padded with zeros to the widest, so that they form one array."""
 
-    def __init__(self, environment: Environment, neighbours: int, device: str) -> None:
-        environment.check_neighbours(neighbours)
-        self.n, self.sigma, self.neighbours = environment.n, environment.sigma, neighbours
+    def __init__(self, environment: Environment, recipe: Recipe, device: str) -> None:
+        self.n, self.sigma, self.recipe = environment.n, environment.sigma, recipe
         self.generator = torch.Generator(device)
         parts = environment.mixture.components
         self.widths = [part.dim + 1 for part in parts]
@@ -70,37 +65,61 @@ class Sampler:
         self.tilts = stacked([padded(part.tilt) for part in parts])
         self.masks = (self.axes > 0).float()
 
-    def draw(self, count: int, seed: int) -> tuple[Inputs, Tensor]:
-        """The model's inputs, and the queries' noisy responses."""
+    def draw(self, seed: int) -> tuple[Batch, Tensor]:
+        """The prompts of one update, and what the model should answer."""
+        recipe = self.recipe
         self.generator.manual_seed(seed)
-        own = torch.multinomial(self.masses, count, True, generator=self.generator)
-        x, y = self._neighbourhoods(own) if self.neighbours else self._contexts(own)
-        return Inputs.of(x[:, 1:], y[:, 1:], x[:, 0], bool(self.neighbours)), y[:, 0]
+        own = torch.multinomial(self.masses, recipe.batch, True, generator=self.generator)
+        if recipe.strata:
+            x, y, values, counts = self._samples(own, recipe.strata, seed)
+            targets = values if recipe.latent_targets else y
+        else:
+            x, y = self._contexts(own)
+            targets, counts = y, None
+        return Batch(x[:, 1:], y[:, 1:], x[:, 0], counts), targets[:, 0]
 
-    def _neighbourhoods(self, own: Tensor) -> tuple[Tensor, Tensor]:
-        """Nearest by latent position: the covariate noise is far too small to matter."""
-        sizes = torch.full_like(self.masses[own], self.n)
-        counts = torch.binomial(sizes, self.masses[own], generator=self.generator)
-        u = self.axes.new_zeros(len(own), 1 + self.neighbours, max(self.widths))
-        for row, (k, count) in enumerate(zip(own.tolist(), counts.tolist(), strict=True)):
-            points, squared = self._around_query(k, int(count))
-            nearest = squared.topk(1 + self.neighbours, largest=False).indices
-            u[row, :, : len(points)] = points[:, nearest].T
-        x = self.centres[own, None] + u @ self.maps[own]
-        return self._observe(x, evaluate(u, *self._tasks(own)), self.noise[own, None])
+    def _samples(self, own: Tensor, strata: Strata, seed: int) -> list[Tensor]:
+        """Inputs, labels and noiseless values, the query's first, and the examples' counts."""
+        rng, prompts, others = np.random.default_rng(seed), len(own), strata.others
+        at_home = rng.binomial(self.n, self.masses[own].cpu().numpy())
+        ranks, counts = strata.draw(rng, at_home)
+        abroad = np.repeat((self.n - at_home)[:, None] / others, others, axis=1)
 
-    def _around_query(self, component: int, examples: int) -> tuple[Tensor, Tensor]:
-        """A query and its component's examples, and their squared distances from it.
+        kinds = torch.arange(len(self.widths), device=own.device)
+        tasks = self._tasks(kinds.repeat(prompts))
+        first_task = len(kinds) * torch.arange(prompts, device=own.device)
+        # The floor gives a lone component something to draw, which then counts for nothing.
+        chances = (self.masses * (kinds != own[:, None])).clamp_min(1e-30)
+        foreign = torch.multinomial(chances, others, True, generator=self.generator)
+        parts = []
+        for u, homes, which in (
+            (self._at_ranks(own, at_home, ranks), own, first_task + own),
+            (
+                self._anywhere(foreign.flatten(), 1),
+                foreign.flatten(),
+                (first_task[:, None] + foreign).flatten(),
+            ),
+        ):
+            values = _evaluate(u, *(part[which] for part in tasks))
+            x = torch.baddbmm(self.centres[homes, None], u, self.maps[homes])
+            seen = self._observe(x, values, self.noise[homes, None])
+            parts.append([t.reshape(prompts, -1, *t.shape[2:]) for t in (*seen, values)])
+        joined = [torch.cat(pair, dim=1) for pair in zip(*parts, strict=True)]
+        return [*joined, self.masses.new_tensor(np.hstack([counts, abroad]))]
 
-        Points run along the last axis, where a processor works fastest.
-        """
-        width = self.widths[component]
-        points = self._normal(width, 1 + examples)
-        points *= self._tilt(
-            self.tilts[component, :width] @ points, points.square().sum(0).sqrt()
-        )
-        axes = self.axes[component, :width]
-        return points, axes**2 @ (points - points[:, :1]).square()
+    def _at_ranks(self, own: Tensor, at_home: np.ndarray, ranks: np.ndarray) -> Tensor:
+        """Each query, and after it the examples of those ranks in distance from it."""
+        u = self.axes.new_zeros(len(own), 1 + ranks.shape[1], max(self.widths))
+        for row, k in enumerate(own.tolist()):
+            # Points run along the last axis, where a processor works fastest.
+            width = self.widths[k]
+            points = self._normal(width, 1 + max(int(at_home[row]), 1))
+            lean = self.tilts[k, :width] @ points
+            points *= self._tilt(lean, points.square().sum(0).sqrt())
+            squared = self.axes[k, :width] ** 2 @ (points - points[:, :1]).square()
+            order = 1 + np.argsort(squared[1:].cpu().numpy())  # far quicker than torch's
+            u[row, :, :width] = points[:, np.append(0, order[ranks[row]])].T
+        return u
 
     def _anywhere(self, components: Tensor, each: int) -> Tensor:
         """So many points of the unit sphere for each entry, with its component's law."""
@@ -124,16 +143,14 @@ class Sampler:
         tasks = torch.repeat_interleave(runs_per_task)
         runs = tasks % kinds
         u = self._anywhere(runs, _RUN)
-        values = evaluate(u, *(part[tasks] for part in self._tasks(every.repeat(count))))
+        values = _evaluate(u, *(part[tasks] for part in self._tasks(every.repeat(count))))
         x = torch.baddbmm(self.centres[runs, None], u, self.maps[runs]).flatten(0, 1)
         return self._observe(x[slots], values.flatten()[slots], self.noise[labels])
 
     def _tilt(self, lean: Tensor, length: Tensor) -> Tensor:
         """Normalises, and reflects u with the chance (1 − tilt·u)/2, which tilts its law."""
-        return (
-            torch.where(2 * self._uniform(*lean.shape) < 1 + lean / length, 1, -1)
-            / length
-        )
+        kept = 2 * self._uniform(*lean.shape) < 1 + lean / length
+        return torch.where(kept, 1, -1) / length
 
     def _tasks(self, components: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Wavevectors, phases and amplitudes of a new task on each, as in `Task.draw`."""
@@ -162,7 +179,7 @@ class Sampler:
         return torch.rand(shape, generator=self.generator, device=self.masses.device)
 
 
-def evaluate(
+def _evaluate(
     u: Tensor, wavevectors: Tensor, phases: Tensor, amplitudes: Tensor
 ) -> Tensor:
     return (torch.baddbmm(phases, u, wavevectors).cos_() @ amplitudes[..., None])[..., 0]
