@@ -326,6 +326,33 @@ def test_equal_frames_and_reordered_dictionaries_share_a_key():
     assert len({key(frame) for frame in [whole, *others]}) == 5
 
 
+@pytest.mark.parametrize(
+    ("source", "cells"),
+    [
+        ("def f(a): return {'y': list(a.values())}", 1),
+        ("def f(a): return {'y': list(B)}", 1),
+        ("def f(a): return {'y': list(nested['k'])}", 1),
+        ("def f(a): return {'y': list(held.k)}", 1),
+        ("def g(): return list(B)\ndef f(a): return {'y': [B['p'], *map(ord, g())]}", 1),
+        ("def f(**given): return {'y': str(given)}", 1),
+        ("def f(a): return {'y': str(locals())}", 1),
+        ("def f(a): return {'y': a['p'] - B['q']}", 0),
+    ],
+)
+def test_a_reordered_dictionary_gives_what_a_plain_loop_does(
+    computed, reader_store, source, cells
+):
+    for entries in ({"p": 1, "q": 2}, {"q": 2, "p": 1}):
+        held = types.SimpleNamespace(k=entries)
+        f = defined(source, B=entries, nested={"k": entries}, held=held)
+        result, written = computed(runs.Grid(f, a=entries))
+        assert result["y"].tolist() == f(a=entries)["y"]
+    assert written == cells and len(list(reader_store.rglob("*.npz"))) == 1
+    assert computed(runs.Grid(f, a=entries))[1] == 0
+    both = [{"p": 1, "q": 2}, entries]
+    assert computed(runs.Grid(f, a=both))[0]["y"].tolist() == [f(a=a)["y"] for a in both]
+
+
 def test_cells_from_other_versions_are_kept_and_mentioned_once(
     computed, monkeypatch, caplog
 ):

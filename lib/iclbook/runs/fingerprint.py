@@ -2,8 +2,10 @@
 
 import dis
 import functools
+import hashlib
 import inspect
 import math
+import re
 import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -14,12 +16,17 @@ from joblib.hashing import NumpyHasher
 
 from iclbook.runs import origins
 
+_LOOK_UP = re.compile(
+    r"LOAD_CONST.* BINARY_(SUBSCR|OP\[\])"
+)  # the latter from Python 3.14
+
 
 class Fingerprint(NumpyHasher):  # type: ignore[misc]
     """joblib's hash, which also looks inside the user's functions, classes and modules.
 
     It gathers the `names` and the `modules` that the user's code mentions, and those of the
-    user's own modules that are `imported` as it runs.
+    user's own modules that are `imported` as it runs. The `digest` ignores the order of
+    dictionaries, and `order` is a digest of that.
     """
 
     def __init__(self, value: Any) -> None:
@@ -29,7 +36,9 @@ class Fingerprint(NumpyHasher):  # type: ignore[misc]
         self._remembered: tuple[str, ...] = ()
         self.modules: set[str] = set()
         self._met: dict[int, tuple[int, Any]] = {}
+        self._orders: list[Any] = []
         self.digest: str = self.hash(self._describe(value))
+        self.order = hashlib.sha256(ascii(self._orders).encode()).hexdigest()[:16]
 
     def save(self, value: Any) -> None:
         """pickle calls this for each part of an object that `_describe` left whole."""
@@ -41,7 +50,9 @@ class Fingerprint(NumpyHasher):  # type: ignore[misc]
 
     def _batch_setitems(self, items: Any, *rest: Any) -> None:
         # What an object has merely remembered is no part of its state.
-        super()._batch_setitems([p for p in items if p[0] not in self._remembered], *rest)
+        items = [item for item in items if item[0] not in self._remembered]
+        self._orders.append([_rank(key) for key, _ in items])
+        super()._batch_setitems(items, *rest)
 
     def save_reduce(self, *parts: Any, obj: Any = None) -> None:
         before = self._remembered
@@ -72,7 +83,7 @@ class Fingerprint(NumpyHasher):  # type: ignore[misc]
         if isinstance(value, FunctionType):
             closed = [cell.cell_contents for cell in value.__closure__ or ()]
             defaults = value.__defaults__, value.__kwdefaults__
-            parts = each(value.__code__, defaults, closed, self._globals(value))
+            parts = each(value.__code__, defaults, closed, _sorted(self._globals(value)))
             return [sys.implementation.cache_tag, parts]
         if isinstance(value, functools.partial):
             return each(value.func, value.args, value.keywords)
@@ -81,7 +92,7 @@ class Fingerprint(NumpyHasher):  # type: ignore[misc]
         if _is_wrapper(value):
             return each(value.__wrapped__)
         if isinstance(value, ModuleType):
-            own = each(origins.contents(value)) if origins.is_own(value) else []
+            own = each(_sorted(origins.contents(value))) if origins.is_own(value) else []
             return ["module", value.__name__, *own]
         if isinstance(value, type) and origins.is_own(value):
             return ["class", value.__name__, each(value.__bases__, _members(value))]
@@ -90,7 +101,8 @@ class Fingerprint(NumpyHasher):  # type: ignore[misc]
         if type(value) in (list, tuple):
             return [type(value).__name__, each(*value)]
         if type(value) is dict:
-            return ["dict", each(*sorted(value.items(), key=lambda item: _rank(item[0])))]
+            self._orders.append(list(map(_rank, value)))
+            return ["dict", each(*_sorted(value).items())]
         if type(value) in (set, frozenset):  # their order differs from process to process
             return ["set", sorted(Fingerprint(member).digest for member in value)]
         return value
@@ -103,7 +115,7 @@ class Fingerprint(NumpyHasher):  # type: ignore[misc]
         names = {step.argval for step in steps if step.opcode in dis.hasname}
         read = {s.argval for s in steps if s.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
         found = {
-            name: space[name]
+            name: as_seen(space[name], name, function.__code__)
             for name in names & space.keys()
             if _is_plain(space[name])
             or (name in read and not _is_import(name, space[name]))
@@ -121,13 +133,26 @@ class Fingerprint(NumpyHasher):  # type: ignore[misc]
         }
 
 
-def of_value(value: Any) -> Any:
-    """The value itself if JSON can hold it exactly, and otherwise its digest."""
-    if value is None or type(value) in (bool, int, str):
+def of_value(value: Any) -> tuple[Any, str]:
+    """The value itself if JSON can hold it exactly, or else its digest; and its `order`."""
+    is_exact = type(value) is float and math.isfinite(value)
+    if is_exact or value is None or type(value) in (bool, int, str):
+        return value, ""
+    found = Fingerprint(value)
+    return {"digest": found.digest}, found.order
+
+
+def as_seen(value: Any, name: str, code: CodeType) -> Any:
+    """A dictionary comes back sorted if the code only ever writes name["key"]."""
+    if type(value) is not dict or {"locals", "vars", "eval"} & set(code.co_names):
         return value
-    if type(value) is float and math.isfinite(value):
-        return value
-    return {"digest": Fingerprint(value).digest}
+    steps = list(_instructions(code))
+    for place, step in enumerate(steps):
+        if name in (step.argval if type(step.argval) is tuple else [step.argval]):
+            after = " ".join(s.opname + s.argrepr for s in steps[place + 1 : place + 3])
+            if step.argval != name or not _LOOK_UP.fullmatch(after):
+                return value
+    return _sorted(value)
 
 
 def underlying(function: Any) -> FunctionType:
@@ -150,6 +175,10 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     for part in code.co_consts:
         if isinstance(part, CodeType):
             yield from _instructions(part)
+
+
+def _sorted(entries: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: entries[key] for key in sorted(entries, key=_rank)}
 
 
 def _rank(key: Any) -> tuple[str, str]:

@@ -109,9 +109,9 @@ class Grid:
 
     def pieces(self) -> list[Piece]:
         try:
-            digest = fingerprint.Fingerprint(self.function).digest
-            fixed = {name: fingerprint.of_value(v) for name, v in self.fixed.items()}
-            keys = [list(map(fingerprint.of_value, axis)) for axis in self.axes.values()]
+            code = fingerprint.Fingerprint(self.function)
+            fixed = {name: self._keys(name, [v])[0] for name, v in self.fixed.items()}
+            keys = [self._keys(name, axis) for name, axis in self.axes.items()]
             state = packed(self.function, self.fixed)
             values = [
                 [packed(None, {name: v}) for v in axis]
@@ -122,27 +122,22 @@ class Grid:
                 f"{self.name} uses or is given something that cannot be sent to a worker "
                 f"({error}): make it inside the function"
             ) from error
-        every = zip(
-            self._cells(),
-            itertools.product(*keys),
-            itertools.product(*values),
-            strict=True,
-        )
-        return [
-            Piece(
+        pieces = []
+        every = self._cells(), itertools.product(*keys), itertools.product(*values)
+        for cell, varied, own in zip(*every, strict=True):
+            given = fixed | dict(zip(cell, varied, strict=True))
+            arguments = {name: key for name, (key, _) in given.items()}
+            piece = Piece(
                 "grid-1",
                 partial(compute_cell, state, own),
-                {
-                    "function": self.name,
-                    "digest": digest,
-                    "arguments": fixed | dict(zip(cell, key, strict=True)),
-                },
+                {"function": self.name, "digest": code.digest, "arguments": arguments},
                 Cost(0, 0),
                 label=f"the cell {self._describe(cell)}",
                 watched=True,
+                order=code.order + "".join(given[name][1] for name in sorted(given)),
             )
-            for cell, key, own in every
-        ]
+            pieces.append(piece)
+        return pieces
 
     def assemble(self, records: list[Record]) -> GridResult:
         layouts = [_layout(record.arrays) for record in records]
@@ -161,6 +156,18 @@ class Grid:
         )
         result.axes, result.provenance = self.axes, [r.provenance for r in records]
         return result
+
+    def _keys(self, name: str, values: list[Any]) -> list[tuple[Any, str]]:
+        """For each value of an argument, its part of a cell's key and of its `order`."""
+        code = self.function.__code__ if inspect.isfunction(self.function) else None
+        if code and name in inspect.getargs(code).args:
+            values = [fingerprint.as_seen(value, name, code) for value in values]
+        keys, first = [], dict[str, str]()
+        for key, order in map(fingerprint.of_value, values):
+            if order and first.setdefault(key["digest"], order) != order:
+                key["order"] = order  # two cells of one grid cannot take turns in a file
+            keys.append((key, order))
+        return keys
 
     def _cells(self) -> list[dict[str, Any]]:
         return [

@@ -87,17 +87,15 @@ def complete(
         for name in distinct:
             for folder in (folders[0], folders[0] / CHECKPOINTS):
                 (folder / name).unlink(missing_ok=True)
-    found = {name: find(piece, folders) for name, piece in distinct.items()}
-    digest = functools.cache(reading.digest)
-    records = {
-        name: record
-        for name, record in found.items()
-        if record
-        and all(
-            reading.UNKNOWN != then == digest(path)
-            for path, then in record.provenance.get("read", {}).items()
-        )
-    }
+    records, digest = {}, functools.cache(reading.digest)
+    for name, piece in distinct.items():
+        record = find(piece, folders)
+        if record and record.provenance.get("order", piece.order) == piece.order:
+            read = record.provenance.get("read", {})
+            if all(
+                reading.UNKNOWN != then == digest(path) for path, then in read.items()
+            ):
+                records[name] = record
     if missing := [piece for name, piece in distinct.items() if name not in records]:
         minutes = sum(piece.cost.seconds for piece in missing) / 60
         cost = f", about {minutes:.0f} core-minutes" if minutes else ""

@@ -96,6 +96,9 @@ class Piece:
     watched
         Whether to record the files that the function reads. A stored piece is then computed
         again if they have changed.
+    order
+        A digest of the order of dictionaries, which the key ignores. A piece that was stored
+        with another is computed again.
     arguments
         What the function takes in place of the parameters, which then only describe them.
 
@@ -116,6 +119,7 @@ class Piece:
     needs: dict[str, "Piece"] = field(default_factory=dict)
     label: str = "a piece"
     watched: bool = False
+    order: str = ""
     arguments: dict[str, Any] | None = None
 
     def pieces(self) -> list["Piece"]:
@@ -168,7 +172,8 @@ class Piece:
             arrays = self(**needed, **(hooks if self.resumable else {}))
         made = record(arrays)
         if self.watched:
-            made.provenance.update(read=read, libraries=origins.library_versions())
+            libraries = origins.library_versions()
+            made.provenance.update(read=read, libraries=libraries, order=self.order)
         return made
 
 
