@@ -23,7 +23,8 @@ from iclbook.runs import Piece, store
 RELEASES = ["4e7aef0", "6dff266"]
 TODAY = read_chapters(BOOK_ROOT)
 MERGED = {"beyond/ablations"}  # into other chapters, as the changelog says
-RETIRED = {"baselines-1", "workspace-1"}  # experiments that no chapter loads any more
+DROPPED = {"beyond/real_attention": {"pools", "steps"}}  # parameters, likewise
+RETIRED = {"attention-1", "baselines-1", "workspace-1"}  # no chapter loads these any more
 FILE_NAMES = """
 import json, sys
 from iclbook.publish.rerun.budget import requests_in
@@ -106,6 +107,8 @@ def test_no_chapter_or_parameter_of_the_last_release_has_gone(last):
     for name in notebooks.keys() - MERGED:
         today = parameters.declared(TODAY[name])
         for old in parameters.declared(notebooks[name]).values():
+            if old.name in DROPPED.get(name, ()):
+                continue
             for default in old.default if old.is_list else [old.default]:
                 assert today[old.name].check(str(default)) == default
 

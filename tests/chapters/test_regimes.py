@@ -84,7 +84,6 @@ OWN = {
     "beyond/optimal_ridge": {"budget": (5, 1e6, 1)},
     "beyond/real_attention": {
         "d": (4, 3, 3),
-        "steps": (200, 50, 10),
         "ds": ([3, 4], [3], [3]),
         "data_sets": (2, 2, 2),
         "starts": (2, 1, 1),
@@ -113,9 +112,8 @@ OWN = {
 
 def cases():
     for chapter in CHAPTERS:
-        is_linear = chapter.startswith("landau/") or "pools" in declared(
-            CHAPTERS[chapter]
-        )
+        repeats = {"pools", "starts"} & declared(CHAPTERS[chapter]).keys()
+        is_linear = chapter.startswith("landau/") or repeats
         regimes = LINEAR_REGIMES if is_linear else MANIFOLD_REGIMES
         for i, (regime, shared) in enumerate(regimes.items()):
             values = shared | {k: each[i] for k, each in OWN.get(chapter, {}).items()}

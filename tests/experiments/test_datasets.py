@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from iclbook import runs
-from iclbook.experiments import finite_size, interpolation
+from iclbook.experiments import attention, finite_size, interpolation
 from iclbook.experiments.catalogue import CATALOGUE
 from iclbook.experiments.datasets import open_dataset
 
@@ -30,10 +30,10 @@ def test_labels_find_the_numbers_that_positions_do():
         peak.values, runs.load_or_compute(scan)[2].arrays["errors"][:, 8]
     )
 
-    exact = open_dataset(interpolation.InterpolationRun(d=8)).losses.sel(
+    exact = open_dataset(interpolation.threshold_scan(8)).losses.sel(
         layer="least squares"
     )
-    assert exact.sel(n=72).max() < interpolation.EXACT < exact.sel(n=73).min()
+    assert exact.sel(n=72).max() < attention.EXACT < exact.sel(n=73).min()
 
 
 @pytest.mark.slow

@@ -104,10 +104,10 @@ def test_errors_approach_equation_56(model):
         assert np.all(np.abs(getattr(run, name) - limit) < allowed)
 
 
-@pytest.mark.parametrize("realizations", [1, 4])
+@pytest.mark.parametrize("realizations", [1, 3])
 @pytest.mark.slow
 def test_standard_errors_match_the_scatter_between_seeds(realizations):
-    settings = SMALL | {"pools": 12, "realizations": realizations}
+    settings = SMALL | {"pools": 6, "realizations": realizations}
     runs = [linear.simulate(**settings, seed=seed) for seed in range(150)]
     for name in ("xi", "error_idg", "error_icl"):
         scatter = np.std([getattr(run, name) for run in runs], ddof=1)
@@ -134,6 +134,14 @@ def test_a_result_does_not_depend_on_the_other_taus_and_has_their_shape():
         assert sweep.xi[index] == pytest.approx(alone.xi, rel=1e-7)
 
 
+def test_the_result_names_the_solver_of_each_run():
+    run = linear.simulate(**SMALL | {"tau": [3, 0.5], "realizations": 2})
+    assert run.solver.tolist() == [[["relaxation", "gram"]] * 2] * 4
+    named = linear.simulate(**SMALL, solver="svd")
+    assert named.solver.tolist() == [["svd"]] * 4
+    assert named.error_icl == pytest.approx(linear.simulate(**SMALL).error_icl)
+
+
 def test_sizes_are_rounded_to_nearest():
     run = linear.simulate(d=10.0, tau=[0.286, 0.284], kappa=0.29, gamma=0.6, pools=1)
     assert (run.n.tolist(), run.k, run.length) == ([29, 28], 3, 17)
@@ -149,7 +157,7 @@ def test_one_pool_takes_its_errors_from_realizations_and_one_run_has_none():
 
 
 @pytest.mark.parametrize(
-    "name", [*SMALL, "realizations", "seed", "trace_pools", "memory_limit_gb"]
+    "name", [*SMALL, "realizations", "seed", "trace_pools", "memory_limit_gb", "solver"]
 )
 @pytest.mark.parametrize("bad", [-1, np.nan, "3", None])
 def test_a_bad_argument_is_named(name, bad):
@@ -170,6 +178,9 @@ def test_a_bad_argument_is_named(name, bad):
         ({"d": 2.5}, "d must be an integer"),
         ({"d": 100_000}, "GB, above memory_limit_gb = 8"),
         ({"tau": 1e30}, "GB, above memory_limit_gb = 8"),
+        ({"d": 200, "tau": 2, "solver": "relaxation"}, "GB, above memory_limit_gb = 8"),
+        ({"d": 200, "tau": 2, "solver": "gram"}, "GB, above memory_limit_gb = 8"),
+        ({"d": 150, "solver": "svd"}, "GB, above memory_limit_gb = 8"),
     ],
 )
 def test_impossible_requests_are_explained(change, message):

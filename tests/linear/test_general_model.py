@@ -6,7 +6,7 @@ from scipy import linalg, optimize, stats
 
 from iclbook import linear
 from iclbook.linear import laws, simulation
-from iclbook.linear.model import stream
+from iclbook.linear.problem import stream
 
 D = 4
 RNG = np.random.default_rng(0)
@@ -95,21 +95,27 @@ def test_what_a_shift_omits_stays_as_in_training(function):
     assert short - endless == pytest.approx(4 * (long - endless))
 
 
-def test_on_the_sphere_the_general_errors_are_the_papers():
-    rng = np.random.default_rng(3)
-    pool, weights = simulation.draw_tasks(rng, 7, D), rng.normal(size=(2, D, D + 1))
-    general = [laws.pool_law(pool, 5, 0.3), laws.of_sphere(np.eye(D), 5, 0.3)]
-    expected = simulation.exact_errors(weights, pool, 5, 0.3)
-    np.testing.assert_allclose([law.error(weights) for law in general], expected)
+def test_on_the_sphere_the_general_moments_are_the_papers():
+    pool = simulation.draw_tasks(np.random.default_rng(3), 7, D)
+    law = laws.pool_law(pool, 5, 0.3)
+    source, second_moment = simulation.pool_matrices(pool, 1.09 * D / 5, 0.3, 5)
+    np.testing.assert_allclose(law.source, source)
+    np.testing.assert_allclose(law.second_moment, second_moment)
 
 
-@pytest.mark.parametrize("tau", [0.5, 0.95, 2, 6])
-@pytest.mark.parametrize("d", [8, pytest.param(36, marks=pytest.mark.slow)])
-def test_every_solver_copes_with_stretched_inputs(d, tau):
-    inputs, pool = (
-        50 * power_law(d)[::-1, ::-1],
-        np.random.default_rng(4).normal(size=(d, d)),
-    )
+@pytest.mark.parametrize(
+    ("tau", "solvers"),
+    [
+        (0.5, "auto gram gram_cg svd"),
+        (0.95, "auto gram svd"),
+        (2, "auto relaxation relaxation_cg message_passing svd"),
+        (6, "auto relaxation relaxation_cg message_passing svd"),
+    ],
+)
+def test_every_solver_copes_with_stretched_inputs(tau, solvers):
+    d = 12
+    inputs = 50 * power_law(d)[::-1, ::-1]
+    pool = np.random.default_rng(4).normal(size=(d, d))
     model = dict(
         d=d, tau=tau, tasks=pool, input_covariance=inputs, alpha=3, sigma=2, ridge=1e-4
     )
@@ -122,9 +128,9 @@ def test_every_solver_copes_with_stretched_inputs(d, tau):
     )
     law = laws.pool_law(pool, 3 * d, 2, inputs)
     expected = law.error(simulation.train_literally(contexts, 1e-4))
-    assert linear.simulate(**model, pools=1).error_idg == pytest.approx(
-        expected, rel=1e-5
-    )
+    for solver in solvers.split():
+        run = linear.simulate(**model, pools=1, solver=solver)
+        assert run.error_idg == pytest.approx(expected, rel=1e-5), solver
 
 
 @pytest.mark.parametrize(("tau", "ridge"), [(0.5, 0), (1.25, 1e-3), (3, 0.2)])
@@ -239,7 +245,7 @@ def test_a_bad_covariance_is_refused_by_name(function, matrix, fault):
     [
         ({"shift": {"alpha": 2}}, "must be a linear.Shift"),
         ({"shift": linear.Shift(tasks=POOL, covariance=TASKS)}, "give one"),
-        ({"shift": linear.Shift(tasks=POOL.T)}, "4 columns"),
+        ({"shift": linear.Shift(tasks=POOL.T)}, "k × 4"),
         ({"shift": linear.Shift(alpha=0.01)}, "rounds to zero"),
         ({"shift": linear.Shift(sigma=-1)}, "in shift, sigma"),
         ({"input_covariance": np.ones((D, D))}, "positive definite"),

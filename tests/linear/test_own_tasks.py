@@ -33,7 +33,7 @@ def test_a_covariance_gives_the_known_moment_on_a_circle():
         ({}, "exactly one of kappa and tasks"),
         ({"kappa": 1, "tasks": np.ones((2, 6))}, "exactly one of kappa and tasks"),
         ({"tasks": np.ones((2, 6)), "covariance": PLANE}, "covariance only with kappa"),
-        ({"tasks": np.ones((6, 2))}, "d = 6 columns"),
+        ({"tasks": np.ones((6, 2))}, "k × 6"),
         ({"tasks": np.zeros((6, 6))}, "not zero"),
         ({"kappa": 1, "covariance": np.eye(5)}, "6 × 6"),
         ({"kappa": 1, "covariance": -PLANE}, "no negative eigenvalue"),

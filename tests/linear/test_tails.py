@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from iclbook import linear
-from iclbook.linear import laws, simulation
-from iclbook.linear.tails import tail_exponent
+from iclbook import linear, runs
+from iclbook.experiments.phase_diagram import PhaseMap
+from iclbook.linear import simulation, tails
+from iclbook.linear.problem import Problem
 
 MODEL = dict(d=6, kappa=2, alpha=3, sigma=0.3, pools=4)
 
@@ -24,6 +25,13 @@ def test_the_window_is_that_of_an_inverse_wishart_matrix(ridge):
     for field in ("error_idg_se", "error_icl_se", "error_shifted_se"):
         assert without_variance(field, sizes, ridge=ridge) == [*range(39, 46)]
     assert without_variance("xi_se", sizes, ridge=ridge) == [41, 42, 43]
+
+
+def test_a_phase_map_has_the_same_window():
+    sizes = np.arange(39, 46)
+    request = PhaseMap(d=6, gammas=[0.1], kappas=[2], taus=sizes / 36, pools=3)
+    result = request.assemble([runs.Record(piece(), {}) for piece in request.pieces()])
+    assert sizes[np.isinf(result.xi_se[0, 0])].tolist() == [41, 42, 43]
 
 
 @pytest.mark.parametrize(
@@ -59,22 +67,21 @@ def test_the_window_follows_the_model(changes, expected):
     ],
 )
 def test_the_exponent_is_that_of_the_largest_sampled_weights(d, k, n, length, sigma):
-    rng, runs, largest = np.random.default_rng(0), 15_000, 200
+    rng, sets, largest = np.random.default_rng(0), 15_000, 200
     pool = simulation.draw_tasks(rng, k, d)
-    modes = laws.Relaxation(laws.pool_law(pool, length, sigma), (np.ones(d), np.eye(d)))
+    problem = Problem(d, n / d**2, tasks=pool, alpha=length / d, sigma=sigma)
+    modes = problem.modes(pool)
     drawn = simulation.sample_contexts(
-        rng, pool[np.arange(n) % k], runs * n, length, sigma
+        rng, pool[np.arange(n) % k], sets * n, length, sigma
     )
     reached = simulation.Contexts(
         drawn.queries, drawn.averages @ modes.right, drawn.labels
     )
-    h, y = reached.features().reshape(runs, n, -1), drawn.labels.reshape(runs, n, 1)
+    h, y = reached.features().reshape(sets, n, -1), drawn.labels.reshape(sets, n, 1)
     if n <= h.shape[-1]:
         weights = h.mT @ np.linalg.solve(h @ h.mT, y)
     else:
         weights = np.linalg.solve(h.mT @ h, h.mT @ y)
     logs = np.sort(np.log(np.linalg.norm(weights, axis=(1, 2))))
     hill = 1 / np.mean(logs[-largest:] - logs[-largest - 1])
-    assert hill == pytest.approx(
-        tail_exponent(modes, pool, n, 0, 1), rel=3 / largest**0.5
-    )
+    assert hill == pytest.approx(tails.exponents(problem, 0, 1)[0], rel=3 / largest**0.5)

@@ -10,50 +10,29 @@ from scipy import linalg
 
 from iclbook import linear, validation
 from iclbook.cost import Cost
-from iclbook.experiments.stored import (
-    Experiment,
-    StoredResult,
-    first_rows,
-)
+from iclbook.experiments.stored import Experiment, StoredResult, first_rows
 from iclbook.linear import simulation
 from iclbook.linear.problem import Problem, cost
-from iclbook.runs.pieces import Arrays, Piece, Record, as_json
+from iclbook.runs.pieces import Arrays, Piece, Record
 from iclbook.validation import Array, Sizes
 
-__all__ = ["OFFSETS", "OFF_THRESHOLD", "Approach", "PeakScan"]
+__all__ = ["PeakScan"]
 
 #: The sizes at which `PeakScan` fits, in contexts past the threshold d(d + 1).
 OFFSETS = np.array([-32, -16, -8, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6, 8, 16, 32])
-#: The two values of τ at which `Approach` simulates.
+#: The two values of τ at which `approach` simulates.
 OFF_THRESHOLD = (0.5, 2.0)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _AtSeveralSizes:
-    """A piece is one d, and the result is the list of their records."""
-
-    ds: Sequence[int]
-    kappa: float = 2.0
-    alpha: float = 10.0
-    sigma: float = 0.1
-    seed: int = 0
-
-    def assemble(self, records: list[Record]) -> list[Record]:
-        return records
-
-    def _counts(self, d: int, pools: int) -> dict[str, Any]:
-        problem = Problem.resolve(d, 1, self.kappa, self.alpha, None, self.sigma, 0)
-        validation.whole("d", d, minimum=6)
-        validation.positive_number("alpha × d", problem.length)
-        repeats = {
-            "pools": validation.whole("pools", pools, minimum=2),
-            "seed": validation.whole("seed", self.seed, minimum=0),
-        }
-        return as_json(problem.counts() | repeats)
+def key(d: int, kappa: float, alpha: float, sigma: float, seed: int) -> dict[str, Any]:
+    """The checked counts and the seed that name a piece. Its contexts must be finite."""
+    validation.positive("alpha", alpha)
+    problem = Problem(d, kappa=kappa, alpha=alpha, sigma=sigma)
+    return problem.counts() | {"seed": validation.whole("seed", seed, minimum=0)}
 
 
 @dataclass(frozen=True, kw_only=True)
-class PeakScan(_AtSeveralSizes):
+class PeakScan:
     """A request for ridgeless fits within 32 contexts of the threshold, at several d.
 
     The result has a `Record` for each d.
@@ -76,58 +55,45 @@ class PeakScan(_AtSeveralSizes):
     """
 
     ds: Sequence[int] = (8, 12, 18, 27, 40)
+    kappa: float = 2.0
+    alpha: float = 10.0
+    sigma: float = 0.1
     pools: int = 400
+    seed: int = 0
 
     def pieces(self) -> list[Piece]:
-        return [
-            Piece(
-                PEAK.name,
-                scan_peak,
-                self._counts(d, self.pools),
-                Cost(self.pools * (2e-3 + (d * (d + 1.0)) ** 3 / 1.5e10), 3e-8 * d**4),
-            )
-            for d in self.ds
-        ]
+        pools, pieces = validation.whole("pools", self.pools, minimum=2), []
+        for d in [validation.whole("d", d, minimum=6) for d in self.ds]:
+            needs = Cost(pools * (2e-3 + (d * (d + 1.0)) ** 3 / 1.5e10), 3e-8 * d**4)
+            model = key(d, self.kappa, self.alpha, self.sigma, self.seed)
+            pieces.append(PEAK.piece(scan_peak, needs, pools=pools, **model))
+        return pieces
+
+    def assemble(self, records: list[Record]) -> list[Record]:
+        return records
 
 
-@dataclass(frozen=True, kw_only=True)
-class Approach(_AtSeveralSizes):
-    """A request for the ridgeless error at τ = 0.5 and 2, at several d.
+def approach(
+    ds: Sequence[int] = (12, 25, 50, 100, 200),
+    kappa: float = 2.0,
+    alpha: float = 10.0,
+    sigma: float = 0.1,
+    pools: int = 8,
+    seed: int = 0,
+) -> list[Piece]:
+    """A piece for each d, with the ridgeless errors at τ = 0.5 and 2. See `PeakScan`.
 
-    The result has a `Record` for each d.
-
-    Parameters
-    ----------
-    ds
-        The dimensions, each at least 6.
-    kappa, alpha, sigma, seed
-        As in `simulate`.
-    pools
-        The number of runs at the largest. A smaller d, whose runs scatter more, gets
-        more.
-
-    Examples
-    --------
-    >>> from iclbook import runs
-    >>> from iclbook.experiments import finite_size
-    >>> runs.load_or_compute(finite_size.Approach())[-1].arrays["errors"].shape
-    (8, 2)
+    The largest d gets `pools` runs. A smaller one, whose runs scatter more, gets more.
     """
-
-    ds: Sequence[int] = (12, 25, 50, 100, 200)
-    pools: int = 8
-
-    def pieces(self) -> list[Piece]:
-        counts = [math.ceil(self.pools * (max(self.ds) / d) ** 1.5) for d in self.ds]
-        return [
-            Piece(
-                APPROACH.name,
-                approach,
-                self._counts(d, pools),
-                cost(d, OFF_THRESHOLD, kappa=self.kappa, runs=pools),
-            )
-            for d, pools in zip(self.ds, counts, strict=True)
-        ]
+    pools, pieces = validation.whole("pools", pools, minimum=2), []
+    for d in [validation.whole("d", d, minimum=6) for d in ds]:
+        model, runs = (
+            key(d, kappa, alpha, sigma, seed),
+            math.ceil(pools * (max(ds) / d) ** 1.5),
+        )
+        needs = cost(d, OFF_THRESHOLD, kappa=kappa, runs=runs)
+        pieces.append(APPROACH.piece(_far_errors, needs, pools=runs, **model))
+    return pieces
 
 
 def scan_peak(d: int, k: int, length: int, sigma: float, pools: int, seed: int) -> Arrays:
@@ -172,17 +138,10 @@ def fits_near_threshold(
     return np.reshape(learned, (-1, d, d + 1)), np.array(xi)
 
 
-def approach(d: int, k: int, length: int, sigma: float, pools: int, seed: int) -> Arrays:
+def _far_errors(d: int, k: int, length: int, seed: int, **others: Any) -> Arrays:
     (own_seed,) = np.random.SeedSequence([seed, d]).generate_state(1).tolist()
-    run = linear.simulate(
-        d=d,
-        tau=OFF_THRESHOLD,
-        kappa=k / d,
-        alpha=length / d,
-        sigma=sigma,
-        pools=pools,
-        seed=own_seed,
-    )
+    others |= {"kappa": k / d, "alpha": length / d, "seed": own_seed}
+    run = linear.simulate(d=d, tau=OFF_THRESHOLD, **others)
     return {"errors": run.runs_icl[:, 0]}
 
 
@@ -205,6 +164,6 @@ APPROACH = Experiment(
 )
 STORED = StoredResult(
     "The peak and the approach to the limit, in beyond/finite_size_scaling",
-    [PeakScan(), Approach()],
+    [PeakScan(), approach()],
     spots=[0, 2, 5, 7],
 )

@@ -9,12 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from iclbook import linear, validation
-from iclbook.cost import MEMORY_LIMIT_GB
-from iclbook.experiments.stored import (
-    Experiment,
-    StoredResult,
-)
-from iclbook.linear.experiment import standard_error
+from iclbook.cost import MEMORY_LIMIT_GB, Cost
+from iclbook.experiments.stored import Experiment, StoredResult
+from iclbook.linear import tails
 from iclbook.linear.problem import Problem, cost
 from iclbook.runs.pieces import Arrays, Piece, Record
 from iclbook.validation import Array
@@ -33,11 +30,8 @@ class PhaseMapResult:
     ----------
     gammas, kappas, taus
         The three axes, as rounded.
-    xi, xi_se
-        The renormalised ridge that fits the mean weights (Eq. 86), and its standard
-        error.
-    xi_influence, xi_trace
-        As in `Simulation`, with pools on a leading axis.
+    xi, xi_se, xi_influence, xi_trace
+        As in `Simulation`. The last two have the pools on a leading axis.
     provenance
         When and with what each (γ, κ) was computed.
 
@@ -54,13 +48,10 @@ class PhaseMapResult:
     kappas: Array
     taus: Array
     xi: Array
+    xi_se: Array
     xi_influence: Array
     xi_trace: Array
     provenance: list[dict[str, Any]]
-
-    @property
-    def xi_se(self) -> Array:
-        return standard_error(self.xi_influence)
 
     def to_xarray(self) -> "xr.Dataset":
         """The same arrays, labelled with gamma, kappa and tau."""
@@ -112,32 +103,17 @@ class PhaseMap:
         self.pieces()  # a bad argument is reported where it was written
 
     def pieces(self) -> list[Piece]:
-        pools = validation.whole("pools", self.pools, minimum=1)
-        realizations = validation.whole("realizations", self.realizations, minimum=1)
-        traced = min(validation.whole("trace_pools", self.trace_pools, minimum=0), pools)
-        repeats = {"pools": pools, "realizations": realizations, "trace_pools": traced}
-        seed = validation.whole("seed", self.seed, minimum=0)
-        return [
-            Piece(
-                PHASE_MAP.name,
-                simulate_column,
-                problem.counts()
-                | repeats
-                | {
-                    "n": [int(n) for n in problem.n],
-                    "ridge": problem.ridge,
-                    "seed": seed,
-                },
-                cost(
-                    problem.d,
-                    self.taus,
-                    kappa=problem.k / problem.d,
-                    runs=pools * realizations,
-                    trace_runs=traced,
-                ),
-            )
-            for problem in self._problems()
-        ]
+        least = {"pools": 1, "realizations": 1, "trace_pools": 0, "seed": 0}
+        counts = {
+            name: validation.whole(name, getattr(self, name), minimum=minimum)
+            for name, minimum in least.items()
+        }
+        counts["trace_pools"], pieces = min(counts["trace_pools"], counts["pools"]), []
+        for p in self._problems():
+            key: dict[str, Any] = p.counts() | counts
+            key |= {"n": [int(n) for n in p.n], "ridge": p.ridge}
+            pieces.append(Piece(PHASE_MAP.name, simulate_column, key, _cost(**key)))
+        return pieces
 
     def assemble(self, records: list[Record]) -> PhaseMapResult:
         def stacked(name: str) -> Array:
@@ -145,13 +121,18 @@ class PhaseMap:
             grid = len(self.gammas), len(self.kappas), len(self.taus)
             return columns.reshape(*columns.shape[:-2], *grid)
 
-        problems, width = self._problems(), len(self.kappas)
+        problems, width, xi = self._problems(), len(self.kappas), stacked("xi")
+        runs, influence = self.pools * self.realizations, stacked("xi_influence")
+        exponents = np.reshape(
+            [tails.exponents(p, self.seed, runs) for p in problems], xi.shape
+        )
         return PhaseMapResult(
             gammas=np.array([p.gamma for p in problems[::width]]),
             kappas=np.array([p.k / p.d for p in problems[:width]]),
             taus=problems[0].n / problems[0].d ** 2,
-            xi=stacked("xi"),
-            xi_influence=stacked("xi_influence"),
+            xi=xi,
+            xi_se=tails.standard_error(influence, exponents),
+            xi_influence=influence,
             xi_trace=stacked("xi_trace"),
             provenance=[record.provenance for record in records],
         )
@@ -164,28 +145,29 @@ class PhaseMap:
                     f"{name} must be a list of numbers, got {values.tolist()}"
                 )
         return [
-            Problem.resolve(self.d, self.taus, kappa, None, gamma, self.sigma, self.ridge)
+            Problem(self.d, self.taus, kappa, None, gamma, self.sigma, self.ridge)
             for gamma, kappa in itertools.product(self.gammas, self.kappas)
         ]
+
+
+def _cost(d: int, n: list[int], k: int, trace_pools: int, **others: Any) -> Cost:
+    runs = others["pools"] * others["realizations"]
+    return cost(d, np.divide(n, d**2), kappa=k / d, runs=runs, trace_runs=trace_pools)
 
 
 def simulate_column(
     d: int, n: list[int], k: int, length: int | None, seed: int, **others: Any
 ) -> Arrays:
     """One sweep in τ. Its seed depends on what it simulates, not on its place in a grid."""
-    (own_seed,) = np.random.SeedSequence(seed, spawn_key=(k, length or 0)).generate_state(
-        1
-    )
-    taus, runs = np.array(n) / d**2, others["pools"] * others["realizations"]
-    needs = cost(d, taus, kappa=k / d, runs=runs, trace_runs=others["trace_pools"])
+    seeds = np.random.SeedSequence(seed, spawn_key=(k, length or 0))
     run = linear.simulate(
         d=d,
-        tau=taus,
+        tau=np.divide(n, d**2),
         kappa=k / d,
         alpha=(length or math.inf) / d,
-        seed=int(own_seed),
+        seed=int(seeds.generate_state(1)[0]),
         # Whoever asked has weighed the cost, which may be above the default limit.
-        memory_limit_gb=max(MEMORY_LIMIT_GB, needs.gigabytes),
+        memory_limit_gb=max(MEMORY_LIMIT_GB, _cost(d, n, k, **others).gigabytes),
         **others,
     )
     # Error bars need few digits, and the influences are nearly all of the file.
@@ -197,7 +179,7 @@ def _some_sizes(piece: Piece, kept: Arrays) -> tuple[Arrays, Arrays]:
     """Of the paper's 24 sizes: a small one, one in the pseudogap, and the threshold."""
     places = [3, 13, 19] if len(piece.parameters["n"]) > 19 else [0]
     sizes = [piece.parameters["n"][place] for place in places]
-    fresh = piece.function(**piece.parameters | {"n": sizes})
+    fresh = piece(n=sizes)
     return fresh, {name: array[..., places] for name, array in kept.items()}
 
 

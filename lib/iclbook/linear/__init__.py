@@ -6,12 +6,12 @@ in-context learning", arXiv:2608.28059.
 
 from iclbook.linear.experiment import Simulation, simulate
 from iclbook.linear.finite import FiniteTheory, finite_theory
-from iclbook.linear.model import Shift
-from iclbook.linear.simulation.solvers.iterative import ConvergenceError
+from iclbook.linear.problem import Shift
+from iclbook.linear.simulation.training import ConvergenceError
 from iclbook.linear.theory.cavity import Asymptotics, asymptotics
 from iclbook.linear.theory.landau import landau_potential
-from iclbook.linear.theory.marchenko_pastur import resolvent
 from iclbook.linear.theory.spectral_density import spectral_density
+from iclbook.linear.theory.task_spectra import resolvent
 
 __all__ = [
     "Asymptotics",

@@ -1,30 +1,25 @@
-"""Checks on the arguments that are particular to the linear problem."""
+"""Checks on the arguments that are particular to the linear problem, and on their rank."""
 
 import math
 import reprlib
-from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from iclbook.validation import (
-    Array,
-    Sizes,
-    broadcast,
-    finite,
-    non_negative,
-    positive,
-    real,
-    require,
-    whole,
-)
+from iclbook import validation
+from iclbook.validation import Array, Sizes
 
 # E goes as Σ², so beyond this its weakest modes would be lost in rounding.
 _WEAKEST_INPUT = 1e-7
 
 
-def sizes(counts: Sequence[int] | Sizes, available: int) -> Sizes:
-    checked = [whole("sizes", n, minimum=1) for n in list(counts)]
+def rounding_level(values: Array, size: int | None = None) -> float:
+    """The rule of numpy's matrix_rank. `size` is the longer side, if the matrix is not square."""
+    return float((size or len(values)) * np.finfo(float).eps * values.max())
+
+
+def sizes(counts: ArrayLike, available: int) -> Sizes:
+    checked = [validation.whole("sizes", n, minimum=1) for n in np.ravel(counts).tolist()]
     if not checked or max(checked) > available:
         raise ValueError(
             f"sizes must lie between 1 and {available}, got {reprlib.repr(counts)}"
@@ -33,26 +28,28 @@ def sizes(counts: Sequence[int] | Sizes, available: int) -> Sizes:
 
 
 def context_length(length: float) -> float:
-    return length if length == math.inf else whole("length", length, minimum=1)
+    return length if length == math.inf else validation.whole("length", length, minimum=1)
 
 
-def tasks(pool: ArrayLike, *, on_sphere: bool = False) -> Array:
-    array = real("tasks", pool)
-    if array.ndim != 2 or not array.size:
-        raise ValueError(f"tasks must be a k × d array, got the shape {array.shape}")
+def tasks(pool: ArrayLike, d: int | None = None) -> Array:
+    array = validation.real("tasks", pool)
+    if array.ndim != 2 or not array.size or d not in (None, array.shape[1]):
+        raise ValueError(
+            f"tasks must be a k × {d or 'd'} array, got the shape {array.shape}"
+        )
     power = np.mean(array**2, axis=1)
-    if on_sphere:
-        require("tasks", power, is_on_sphere(array), "on the sphere |w|²/d = 1")
-    require("tasks", power, np.isfinite(power) & power.any(), "finite and not zero")
+    validation.require(
+        "tasks", power, np.isfinite(power) & power.any(), "finite and not zero"
+    )
     return array
 
 
-def is_on_sphere(pool: Array) -> NDArray[np.bool_]:
-    return np.abs(np.mean(pool**2, axis=1) - 1) < 1e-6
+def on_sphere(pool: Array) -> bool:
+    return bool(np.all(np.abs(np.mean(pool**2, axis=1) - 1) < 1e-6))
 
 
-def covariance_root(covariance: ArrayLike, d: int, *, scaled: bool = False) -> Array:
-    """The symmetric square root, in units of the largest entry unless it is `scaled`."""
+def covariance_root(covariance: ArrayLike, d: int) -> Array:
+    """The symmetric square root."""
     matrix, unit = _symmetric("covariance", covariance, d)
     values, vectors = np.linalg.eigh(matrix)
     if values[0] < -1e-6:
@@ -61,13 +58,10 @@ def covariance_root(covariance: ArrayLike, d: int, *, scaled: bool = False) -> A
             f"got the eigenvalue {unit * values[0]:.3g}"
         )
     # The root of a rounding error would give a singular covariance new directions.
-    root = vectors * np.sqrt(np.where(values > 1e-13, values, 0)) @ vectors.T
-    return root * math.sqrt(unit) if scaled else root
+    return vectors * np.sqrt(np.where(values > 1e-13, values * unit, 0)) @ vectors.T
 
 
-def input_covariance(covariance: ArrayLike | None, d: int) -> Array:
-    if covariance is None:
-        return np.eye(d)
+def input_covariance(covariance: ArrayLike, d: int) -> Array:
     matrix, unit = _symmetric("input_covariance", covariance, d)
     values = np.linalg.eigvalsh(matrix)
     if values[0] <= _WEAKEST_INPUT * values[-1]:
@@ -81,7 +75,7 @@ def input_covariance(covariance: ArrayLike | None, d: int) -> Array:
 
 def _symmetric(name: str, covariance: ArrayLike, d: int) -> tuple[Array, float]:
     """The matrix in units of its largest entry, and that entry."""
-    matrix = finite(name, covariance)
+    matrix = validation.finite(name, covariance)
     if matrix.shape != (d, d) or not matrix.any():
         raise ValueError(
             f"{name} must be a {d} × {d} array, not all zero, got the shape {matrix.shape}"
@@ -95,9 +89,9 @@ def _symmetric(name: str, covariance: ArrayLike, d: int) -> tuple[Array, float]:
 def alpha_or_gamma(alpha: ArrayLike | None, gamma: ArrayLike | None) -> tuple[str, Array]:
     """The name and value of whichever gives the context length."""
     if gamma is not None and alpha is None:
-        return "gamma", non_negative("gamma", gamma)
+        return "gamma", validation.non_negative("gamma", gamma)
     if alpha is not None and gamma is None:
-        return "alpha", positive("alpha", alpha, or_inf=True)
+        return "alpha", validation.positive("alpha", alpha, or_inf=True)
     raise ValueError(
         "give exactly one of alpha and gamma, "
         f"got alpha={reprlib.repr(alpha)} and gamma={reprlib.repr(gamma)}"
@@ -115,18 +109,13 @@ def theory_point(
 ) -> tuple[Array, ...]:
     """τ, κ, γ = (1 + σ²)/α (Eq. 35), σ, λ and the others, checked and broadcast."""
     name, given = alpha_or_gamma(alpha, gamma)
-    tau, kappa, given, sigma, *rest = broadcast(
-        tau=positive("tau", tau),
-        kappa=positive("kappa", kappa),
+    tau, kappa, given, sigma, *rest = validation.broadcast(
+        tau=validation.positive("tau", tau),
+        kappa=validation.positive("kappa", kappa),
         **{name: given},
-        sigma=non_negative("sigma", sigma),
-        ridge=non_negative("ridge", ridge),
+        sigma=validation.non_negative("sigma", sigma),
+        ridge=validation.non_negative("ridge", ridge),
         **others,
     )
-    return (
-        tau,
-        kappa,
-        (given if name == "gamma" else (1 + sigma**2) / given),
-        sigma,
-        *rest,
-    )
+    gamma = given if name == "gamma" else (1 + sigma**2) / given
+    return tau, kappa, gamma, sigma, *rest

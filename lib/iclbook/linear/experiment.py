@@ -1,24 +1,23 @@
 """The numerical experiment of §VI: many pools, many training sets, and their averages."""
 
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import linalg, stats
-from threadpoolctl import threadpool_limits
+from numpy.typing import ArrayLike, NDArray
+from scipy import linalg
+from threadpoolctl import ThreadpoolController
 
 from iclbook import validation
 from iclbook.cost import MEMORY_LIMIT_GB
-from iclbook.linear import fit, simulation
-from iclbook.linear.laws import Relaxation
-from iclbook.linear.model import Model, Shift, stream
-from iclbook.linear.problem import cost
-from iclbook.linear.tails import tail_exponent
+from iclbook.linear import arguments, fit, simulation, tails
+from iclbook.linear.problem import Problem, Shift, cost, stream
+from iclbook.linear.simulation import training
 from iclbook.validation import Array, Sizes
 
 # Below this, numpy's and scipy's BLAS threads only get in each other's way.
 _SMALLEST_THREADED_DIMENSION = 64
+_THREADS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,8 @@ class Simulation:
         n/Tr(K + λ)⁻¹ for the first `trace_pools` pools, one a row.
     n, k, length
         The numbers of contexts, tasks and examples in a context, after rounding.
+    solver
+        The name of the solver that trained each run, in the shape of `runs_icl`.
     error_shifted, error_shifted_se, runs_shifted
         The same for the test error under `shift`, or None if there is none.
 
@@ -69,6 +70,7 @@ class Simulation:
     n: Sizes
     k: int
     length: float
+    solver: NDArray[np.str_]
     error_shifted: Array | None = None
     error_shifted_se: Array | None = None
     runs_shifted: Array | None = None
@@ -92,6 +94,7 @@ def simulate(
     covariance: ArrayLike | None = None,
     input_covariance: ArrayLike | None = None,
     shift: Shift | None = None,
+    solver: str = "auto",
 ) -> Simulation:
     """Train linear attention layers at a finite d, and average their errors (§VI).
 
@@ -137,6 +140,9 @@ def simulate(
         Σ, a positive definite d × d matrix. Inputs are N(0, Σ/d), and Σ is I by default.
     shift
         A `Shift`, which describes one more test.
+    solver
+        "gram", "gram_single", "relaxation", "svd", "gram_cg", "relaxation_cg" or
+        "message_passing". By default the cheapest that can solve a training set does.
 
     Examples
     --------
@@ -145,144 +151,109 @@ def simulate(
     >>> int(s.error_icl.argmax())  # the peak, where contexts equal parameters
     1
     """
-    model = Model(
-        d,
-        tau,
-        kappa,
-        alpha,
-        gamma,
-        sigma,
-        ridge,
-        tasks,
-        covariance,
-        input_covariance,
-        shift,
+    problem = Problem(
+        d, tau, kappa, alpha, gamma, sigma, ridge, tasks, covariance, input_covariance
     )
-    problem = model.problem
     pools = validation.whole("pools", pools, minimum=1)
     realizations = validation.whole("realizations", realizations, minimum=1)
     trace_pools = min(validation.whole("trace_pools", trace_pools, minimum=0), pools)
-    seed = validation.whole("seed", seed, minimum=0)
-    _refuse_if_too_large(model, pools * realizations, trace_pools, memory_limit_gb)
-
-    shape, sizes = problem.n.shape, problem.n.astype(np.int64).ravel()
-    scores, traces = [], []
-    with threadpool_limits(1 if problem.d < _SMALLEST_THREADED_DIMENSION else None):
-        for pool in range(pools):
-            chosen = model.pool(seed, pool)
-            for index in range(realizations):
-                rng = stream(seed, pool, 1 + index)
-                contexts, learned = _train(model, chosen, rng, sizes, memory_limit_gb)
-                scores.append(_score(model, chosen, learned))
-                if index == 0 and pool < trace_pools:
-                    traces.append(
-                        simulation.trace_order_parameter(contexts, problem.ridge, sizes)
-                    )
-                del contexts  # or two training sets would be in memory at once
-    errors, projections = zip(*scores, strict=True)
-
-    def independent(runs: Array) -> Array:
-        """Runs on one pool are correlated, so a pool counts once."""
-        return (
-            runs if pools == 1 else runs.reshape(pools, -1, *runs.shape[1:]).mean(axis=1)
-        )
-
-    def shaped(values: ArrayLike, *leading: int) -> Array:
-        return np.reshape(values, (*leading, *shape)).astype(np.float64)[()]
-
-    first = model.pool(seed, 0)
-    modes = Relaxation(model.training(first), model.input_modes)
-    tail = np.array(
-        [
-            tail_exponent(modes, first, n, problem.ridge, len(errors))
-            for n in sizes.tolist()
-        ]
+    seed, runs = validation.whole("seed", seed, minimum=0), pools * realizations
+    # Eq. 86 is for isotropic inputs and tasks on the sphere. Other models need every mode.
+    as_in_paper = problem.input_covariance is None and (
+        problem.tasks is None or arguments.on_sphere(problem.tasks)
     )
+    _check_memory(problem, runs, trace_pools, as_in_paper, solver, memory_limit_gb)
 
-    def error_se(runs: Array) -> Array:
-        return shaped(np.where(tail > 4, standard_error(independent(runs)), np.inf))
+    sizes, ridge = problem.n.astype(np.int64).ravel(), problem.ridge
+    errors, projections, names, traces = [], [], [], []
+    with _THREADS.limit(limits=1 if problem.d < _SMALLEST_THREADED_DIMENSION else None):
+        for i, j in np.ndindex(pools, realizations):
+            if j == 0:
+                pool = problem.pool(seed, i)
+                tests = problem.tests(pool, shift)
+            contexts = _draw(problem, pool, stream(seed, i, 1 + j))
+            learned, name = training.solve(
+                contexts, ridge, sizes, solver, memory_limit_gb
+            )
+            if j == 0 and i < trace_pools:
+                traces.append(simulation.trace_order_parameter(contexts, ridge, sizes))
+            del contexts  # or two training sets would be in memory at once
+            if problem.input_covariance is not None:
+                axes = problem.input_modes[1]
+                learned = axes @ learned @ linalg.block_diag(axes.T, [1.0])
+            names.append(name)
+            errors.append([law.error(learned) for law in tests])
+            if as_in_paper:
+                projections.append(
+                    fit.project(learned, pool, problem.gamma, problem.sigma)
+                )
+            else:
+                projections.append(fit.project_on_modes(learned, problem.modes(pool)))
+        exponents = tails.exponents(problem, seed, runs)
 
-    by_tau = np.moveaxis(independent(np.array(projections)), 1, 0)
+    def independent(values: ArrayLike) -> Array:
+        """Runs on one pool are correlated, so a pool counts once, unless it is the only one."""
+        groups = pools if pools > 1 else runs
+        return np.reshape(values, (groups, -1, *np.shape(values)[1:])).mean(axis=1)
+
+    def shaped(values: ArrayLike, *leading: int) -> Any:
+        return np.reshape(values, (*leading, *problem.n.shape))[()]
+
+    by_tau = np.moveaxis(independent(projections), 1, 0)
     xi, influences = zip(*map(fit.fit_order_parameter, by_tau), strict=True)
-    influence = np.transpose(influences)
-    idg, icl, *shifted = np.moveaxis(np.array(errors), 1, 0)
-    under_shift = {}
-    if shifted:
-        under_shift = {
-            "error_shifted": shaped(shifted[0].mean(axis=0)),
-            "error_shifted_se": error_se(shifted[0]),
-            "runs_shifted": shaped(shifted[0], pools, realizations),
-        }
+    influence, by_test = np.transpose(influences), {}
+    for test, each in zip(
+        ["idg", "icl", "shifted"], np.swapaxes(errors, 0, 1), strict=False
+    ):
+        by_test[f"runs_{test}"] = shaped(each, pools, realizations)
+        by_test[f"error_{test}"] = shaped(each.mean(axis=0))
+        se = tails.standard_error(independent(each), exponents / 2)
+        by_test[f"error_{test}_se"] = shaped(se)
     return Simulation(
         xi=shaped(xi),
-        xi_se=shaped(np.where(tail > 2, standard_error(influence), np.inf)),
-        error_idg=shaped(idg.mean(axis=0)),
-        error_idg_se=error_se(idg),
-        error_icl=shaped(icl.mean(axis=0)),
-        error_icl_se=error_se(icl),
-        runs_idg=shaped(idg, pools, realizations),
-        runs_icl=shaped(icl, pools, realizations),
+        xi_se=shaped(tails.standard_error(influence, exponents)),
         xi_influence=shaped(influence, len(influence)),
         xi_trace=shaped(traces, trace_pools),
-        n=sizes.reshape(shape)[()],
-        k=int(problem.k),
+        n=shaped(sizes),
+        k=problem.k,
         length=problem.length,
-        **under_shift,
+        solver=shaped(names, pools, realizations),
+        **by_test,
     )
 
 
-def standard_error(samples: Array) -> Array:
-    """Of the mean over the first axis; nan with fewer than two samples."""
-    if len(samples) < 2:
-        return np.full(samples.shape[1:], np.nan)
-    return np.asarray(stats.sem(samples.astype(np.float64)))
-
-
-def _train(
-    model: Model, pool: Array, rng: np.random.Generator, sizes: Sizes, limit_gb: float
-) -> tuple[simulation.Contexts, Array]:
-    """A training set, and the weights that each of its nested parts gives."""
-    problem = model.problem
-    draw = partial(simulation.sample_contexts, rng)
-    rest = sizes.max(), problem.length, problem.sigma
-    if model.is_isotropic:
-        contexts = draw(pool, *rest)
-        return contexts, simulation.train_nested(contexts, problem.ridge, sizes, limit_gb)
-    # Along the axes of Σ, inputs are isotropic ones stretched, so w·x has the task stretched too.
-    variances, axes = model.input_modes
-    contexts = draw(pool @ axes * np.sqrt(variances), *rest)
+def _draw(problem: Problem, pool: Array, rng: np.random.Generator) -> simulation.Contexts:
+    """The largest training set, in coordinates along the axes of Σ."""
+    rest = int(problem.n.max()), problem.length, problem.sigma
+    if problem.input_covariance is None:
+        return simulation.sample_contexts(rng, pool, *rest)
+    # There the inputs are isotropic ones stretched, so w·x has the task stretched too.
+    variances, axes = problem.input_modes
+    contexts = simulation.sample_contexts(rng, pool @ axes * np.sqrt(variances), *rest)
     contexts.queries[:] *= np.sqrt(variances)
     contexts.averages[:, :-1] *= np.sqrt(variances)
-    learned = simulation.train_nested(contexts, problem.ridge, sizes, limit_gb)
-    return contexts, axes @ learned @ linalg.block_diag(axes.T, [1.0])
+    return contexts
 
 
-def _score(model: Model, pool: Array, learned: Array) -> tuple[list[Array], Array]:
-    """The errors on old tasks, on new ones and under any shift, and what the fit needs."""
-    problem, shifted = model.problem, model.shifted(pool)
-    others = [shifted.error(learned)] if shifted else []
-    if model.is_the_papers:
-        errors = simulation.exact_errors(learned, pool, problem.length, problem.sigma)
-        return [*errors, *others], fit.project(
-            learned, pool, problem.gamma, problem.sigma
-        )
-    law = model.training(pool)
-    projection = fit.project_on_modes(learned, Relaxation(law, model.input_modes))
-    return [law.error(learned), model.new_tasks.error(learned), *others], projection
-
-
-def _refuse_if_too_large(model: Model, runs: int, traced: int, limit_gb: float) -> None:
-    validation.positive("memory_limit_gb", limit_gb, or_inf=True)
-    problem = model.problem
+def _check_memory(
+    problem: Problem, runs: int, traced: int, as_in_paper: bool, solver: str, limit: float
+) -> None:
+    validation.positive("memory_limit_gb", limit, or_inf=True)
     d, tau, kappa = problem.d, problem.n / float(problem.d) ** 2, problem.k / problem.d
-    needed = cost(
-        d, tau, kappa=kappa, runs=runs, trace_runs=traced, memory_limit_gb=limit_gb
-    )
-    # Outside the paper's model, the fit keeps a term for each weight of each run.
-    kept = 0 if model.is_the_papers else 8e-9 * 9 * d * (d + 1) * tau.size * runs
-    if (gigabytes := needed.gigabytes + kept) > limit_gb:
+    gigabytes = cost(
+        d,
+        tau,
+        kappa=kappa,
+        runs=runs,
+        trace_runs=traced,
+        memory_limit_gb=limit,
+        solver=solver,
+    ).gigabytes
+    if not as_in_paper:  # the fit keeps a term for each weight of each run
+        gigabytes += 8e-9 * 9 * d * (d + 1) * tau.size * runs
+    if gigabytes > limit:
         raise ValueError(
             f"d = {d}, tau = {tau.max():g}, kappa = {kappa:g} and pools × realizations = "
             f"{runs} need about {gigabytes:.3g} GB, above memory_limit_gb = "
-            f"{limit_gb:g}; ask for less, or raise memory_limit_gb"
+            f"{limit:g}; ask for less, or raise memory_limit_gb"
         )

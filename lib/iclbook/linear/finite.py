@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 
 from iclbook import validation
 from iclbook.cost import MEMORY_LIMIT_GB
-from iclbook.linear.laws import Relaxation
-from iclbook.linear.model import Model, Shift
+from iclbook.linear.problem import Problem, Shift
 from iclbook.linear.theory import finite_size
 from iclbook.validation import Array, Sizes
 
@@ -66,7 +65,7 @@ def finite_theory(
 ) -> FiniteTheory:
     """Predict what `simulate` would measure at this d, without training anything.
 
-    Let r run over the eigenvalues of R = Σ ⊗ E, with b and E as in `laws.Law`. Then ξ solves
+    Let r run over the eigenvalues of R = Σ ⊗ E, with b and E as in `pool_law`. Then ξ solves
     λ = ξ[1 − (1/n) Σ r/(r + ξ)], and the mean weights are (R + ξ)⁻¹b. If A is their error on
     the training law, the weights' covariance is d A R(R + ξ)⁻²/(n − Σ r²/(r + ξ)²). As d grows
     this tends to Eqs. 53 and 56. With no ridge, the errors are inf at n = d(d + 1).
@@ -88,20 +87,9 @@ def finite_theory(
     >>> int(t.n[t.error_icl.argmax()])
     110
     """
-    model = Model(
-        d,
-        tau,
-        kappa,
-        alpha,
-        gamma,
-        sigma,
-        ridge,
-        tasks,
-        covariance,
-        input_covariance,
-        shift,
+    problem = Problem(
+        d, tau, kappa, alpha, gamma, sigma, ridge, tasks, covariance, input_covariance
     )
-    problem = model.problem
     d, n = problem.d, problem.n.ravel()
     usual = min(max(round((128 / d) ** 2), 1), 64)
     pools = validation.whole("pools", usual if pools is None else pools, minimum=1)
@@ -115,26 +103,14 @@ def finite_theory(
     batches = np.array_split(n, min(int(n.size * entries / _ENTRIES) + 1, n.size))
 
     def of_pool(index: int) -> Array:
-        pool = model.pool(seed, index)
-        modes = Relaxation(model.training(pool), model.input_modes)
-        tests = [law for law in (model.new_tasks, model.shifted(pool)) if law]
-        solved = (
-            finite_size.solve(modes, pool, batch, problem.ridge, tests, scatter)
-            for batch in batches
+        pool = problem.pool(seed, index)
+        rest = problem.ridge, problem.tests(pool, shift), scatter
+        modes = problem.modes(pool)
+        return np.hstack(
+            [finite_size.solve(modes, pool, part, *rest) for part in batches]
         )
-        return np.hstack([np.vstack(rows) for rows in solved])
 
-    found = np.mean(
-        [of_pool(i) for i in range(pools if model.own_pool is None else 1)], axis=0
-    )
-    xi, idg, icl, *shifted = (row.reshape(problem.n.shape)[()] for row in found)
-    sizes = problem.n.astype(np.int64)[()]
-    return FiniteTheory(
-        xi,
-        idg,
-        icl,
-        shifted[0] if shifted else None,
-        sizes,
-        int(problem.k),
-        problem.length,
-    )
+    found = np.mean([of_pool(i) for i in range(pools if tasks is None else 1)], axis=0)
+    xi, idg, icl, *others = (row.reshape(problem.n.shape)[()] for row in found)
+    shifted, sizes = others[0] if shift else None, problem.n.astype(np.int64)[()]
+    return FiniteTheory(xi, idg, icl, shifted, sizes, problem.k, problem.length)

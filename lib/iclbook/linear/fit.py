@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.optimize import brentq
 
+from iclbook.linear.arguments import rounding_level
 from iclbook.linear.laws import Relaxation
-from iclbook.linear.rounding import rounding_level
 from iclbook.linear.simulation import pool_matrices
 from iclbook.validation import Array
 
@@ -91,12 +91,7 @@ def fit_order_parameter(projections: Array) -> tuple[float, Array]:
         gain = 1 / (eigenvalues + xi)
         return float(np.sum(gain * (powers * gain - 2 * overlaps)))
 
-    def slopes(xi: float) -> Array:
-        gain = 1 / (eigenvalues + xi)
-        return np.sum(gain**2 * (overlaps - powers * gain), axis=1)
-
     def slope(xi: float) -> float:
-        """The sum of `slopes`, at half its cost."""
         gain = 1 / (eigenvalues + xi)
         return float(np.vdot(gain * gain, overlaps - powers * gain))
 
@@ -111,6 +106,7 @@ def fit_order_parameter(projections: Array) -> tuple[float, Array]:
         return best, np.full(len(projections), np.nan)
     # At the wall ξ = 0 the misfit need not be convex, so its expected curvature stands in.
     gain = 1 / (eigenvalues + best)
+    slopes = np.sum(gain**2 * (overlaps - powers * gain), axis=1)
     residuals = powers * gain - overlaps if best > 0 else 0
     curvature = np.sum(gain**3 * (powers * gain + 2 * residuals))
-    return best, -len(projections) * slopes(best) / curvature
+    return best, -len(projections) * slopes / curvature

@@ -1,66 +1,31 @@
 """A law of prompts with any covariances, and the exact error of given weights on it."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
 from iclbook import validation
 from iclbook.linear import arguments
-from iclbook.linear.rounding import rounding_level
 from iclbook.validation import Array
 
-__all__ = ["Law", "pool_law"]
+__all__ = ["pool_law"]
 
 
-@dataclass(frozen=True, eq=False)
-class Law:
-    """All that a linear layer's error depends on, for inputs N(0, Σ/d) and labels w·x + noise.
+class PromptLaw:
+    """All that a linear layer's error depends on. `pool_law` describes its attributes.
 
-    The label variance of a task w is s = wᵀΣw/d + σ². Its context average v, of Eq. 12, has
-    the mean m = (Σw, s).
-
-    Attributes
-    ----------
-    inputs, length, sigma
-        Σ, the number ℓ of examples in a context, and the noise's standard deviation.
-    tasks
-        A matrix F with d + 1 rows, such that FFᵀ is the mean of (w, s)(w, s)ᵀ over the tasks.
-    label_variance
-        The mean of s.
-    source
-        b, the mean of Σw mᵀ. It generalises S of Eq. 33.
-    second_moment
-        E, the mean of vvᵀ, exact at this length. It generalises Eqs. 35 and 110.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from iclbook.linear.laws import pool_law
-    >>> law = pool_law([[3, 4]], length=10, sigma=0.5)
-    >>> float(law.error(np.zeros((2, 3))))  # predicting zero costs s
-    12.75
+    `tasks` is a matrix F with d + 1 rows, such that FFᵀ is the mean of (w, s)(w, s)ᵀ.
     """
 
-    inputs: Array
-    tasks: Array
-    length: float
-    sigma: float
-
-    @cached_property
-    def label_variance(self) -> float:
-        w = self.tasks[:-1]
-        return float(np.sum(w * self._means[:-1]) / len(w) + self.sigma**2)
-
-    @cached_property
-    def source(self) -> Array:
-        return self._signal[:-1]
-
-    @cached_property
-    def second_moment(self) -> Array:
-        return self._signal + self._blur
+    def __init__(self, inputs: Array, tasks: Array, length: float, sigma: float) -> None:
+        self.inputs, self.tasks, self.length, self.sigma = inputs, tasks, length, sigma
+        d, w = len(inputs), tasks[:-1]
+        self._means = np.vstack([inputs @ w, tasks[-1]])
+        self.label_variance = float(np.sum(w * self._means[:-1]) / d + sigma**2)
+        signal = self._means @ self._means.T
+        self._blur = 2 * signal / length  # the covariance of v about m
+        self._blur[:d, :d] = (signal[:d, :d] + d * self.label_variance * inputs) / length
+        self.source, self.second_moment = signal[:-1], signal + self._blur
 
     def error(self, learned: Array) -> Array:
         """The mean squared error of d × (d + 1) weights P, or of each in a stack.
@@ -75,47 +40,35 @@ class Law:
         bias = self.tasks[:-1] - learned @ self._means
         return bias @ bias.mT + learned @ self._blur @ learned.mT
 
-    @cached_property
-    def _means(self) -> Array:
-        return np.vstack([self.inputs @ self.tasks[:-1], self.tasks[-1]])
-
-    @cached_property
-    def _signal(self) -> Array:
-        return self._means @ self._means.T
-
-    @cached_property
-    def _blur(self) -> Array:
-        """The covariance of v about m."""
-        d, blur = len(self.inputs), 2 * self._signal
-        blur[:d, :d] = self._signal[:d, :d] + d * self.label_variance * self.inputs
-        return blur / self.length
-
 
 class Relaxation:
     """R = Σ ⊗ E in its eigenbasis. Arrays of modes end in the axes (input, context average)."""
 
-    def __init__(self, law: Law, input_modes: tuple[Array, Array]) -> None:
-        self.law, (self.strengths, self.left) = law, input_modes
+    def __init__(self, law: PromptLaw, input_modes: tuple[Array, Array]) -> None:
+        self.law, (self.variances, self.left) = law, input_modes
         values, vectors = np.linalg.eigh(law.second_moment)
         # With endless contexts, a direction that no task reaches stays at zero weight.
-        reached = values > rounding_level(values)
+        reached = values > arguments.rounding_level(values)
         self.values, self.right = values[reached], vectors[:, reached]
-        self.rates = np.outer(self.strengths, self.values)
+        self.rates = np.outer(self.variances, self.values)
         self.source = self.in_modes(law.source)
 
     def in_modes(self, weights: Array) -> Array:
         return self.left.T @ weights @ self.right
 
+    def gains(self, xi: Array) -> Array:
+        """r/(r + ξ), for each ξ."""
+        return self.rates / (self.rates + xi[:, None, None])
+
     def mean_weights(self, xi: Array) -> Array:
         """(R + ξ)⁻¹b, for each ξ."""
         return self.left @ (self.source / (self.rates + xi[:, None, None])) @ self.right.T
 
-    def diagonal(self, test: Law) -> Array:
+    def diagonal(self, test: PromptLaw) -> Array:
         """The diagonal of a test law's own R, in this basis."""
-        inputs = np.sum(self.left * (test.inputs @ self.left), axis=0)
-        return np.outer(
-            inputs, np.sum(self.right * (test.second_moment @ self.right), axis=0)
-        )
+        left = np.sum(self.left * (test.inputs @ self.left), axis=0)
+        right = np.sum(self.right * (test.second_moment @ self.right), axis=0)
+        return np.outer(left, right)
 
 
 def pool_law(
@@ -123,51 +76,55 @@ def pool_law(
     length: float,
     sigma: float,
     input_covariance: ArrayLike | None = None,
-) -> Law:
+) -> PromptLaw:
     """The law of prompts whose tasks are taken equally often from a pool.
+
+    Inputs are N(0, Σ/d), and labels w·x + noise. The label variance of a task w is
+    s = wᵀΣw/d + σ². Its context average v, of Eq. 12, has the mean m = (Σw, s).
+
+    The result has `inputs` (Σ), `length`, `sigma` and `label_variance`, the mean of s. Its
+    `source` is b, the mean of Σw mᵀ, which generalises S of Eq. 33. Its `second_moment` is E,
+    the mean of vvᵀ, exact at this length, which generalises Eqs. 35 and 110. For weights P,
+    `error(P)` is the mean squared error, and `miss(P)` the mean of (w − Pv)(w − Pv)ᵀ.
 
     Parameters
     ----------
-    tasks
-        The pool, one task of any norm a row.
-    length
-        The number ℓ of examples in a context, or inf.
-    sigma
-        The standard deviation of the labels' noise.
+    tasks, length, sigma
+        As in `sample_contexts`. The tasks may have any norms.
     input_covariance
-        Σ, by default the identity. The inputs are N(0, Σ/d).
+        Σ, by default the identity.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from iclbook.linear.laws import pool_law
-    >>> round(pool_law([[1, 0], [0, 2]], 10, 0, [[4, 0], [0, 1]]).label_variance, 9)
-    2.0
+    >>> law = pool_law([[3, 4]], length=10, sigma=0.5)
+    >>> float(law.error(np.zeros((2, 3))))  # predicting zero costs s
+    12.75
     """
     pool = arguments.tasks(tasks)
-    inputs = arguments.input_covariance(input_covariance, pool.shape[1])
+    inputs = np.eye(pool.shape[1])
+    if input_covariance is not None:
+        inputs = arguments.input_covariance(input_covariance, len(inputs))
     sigma = validation.non_negative_number("sigma", sigma)
     return of_pool(pool, inputs, arguments.context_length(length), sigma)
 
 
-def of_pool(pool: Array, inputs: Array, length: float, sigma: float) -> Law:
+def of_pool(pool: Array, inputs: Array, length: float, sigma: float) -> PromptLaw:
     k, d = pool.shape
     rows = np.column_stack([pool, label_variances(pool, inputs, sigma)]) / np.sqrt(k)
-    return Law(
-        inputs,
-        np.transpose(np.linalg.qr(rows, mode="r") if k > d else rows),
-        length,
-        sigma,
-    )
+    factor = np.linalg.qr(rows, mode="r") if k > d else rows
+    return PromptLaw(inputs, np.transpose(factor), length, sigma)
 
 
-def of_sphere(inputs: Array, length: float, sigma: float) -> Law:
+def of_sphere(inputs: Array, length: float, sigma: float) -> PromptLaw:
     """Tasks that are uniform on |w|² = d."""
     d = len(inputs)
     spread = 2 * (np.sum(inputs**2) - np.trace(inputs) ** 2 / d) / (d * (d + 2))
     return _symmetric(np.eye(d), max(spread, 0), inputs, length, sigma)
 
 
-def of_gaussian(root: Array, inputs: Array, length: float, sigma: float) -> Law:
+def of_gaussian(root: Array, inputs: Array, length: float, sigma: float) -> PromptLaw:
     """Tasks from N(0, root²)."""
     spread = 2 * np.sum((root @ inputs @ root) ** 2) / len(inputs) ** 2
     return _symmetric(root, spread, inputs, length, sigma)
@@ -179,7 +136,9 @@ def label_variances(pool: Array, inputs: Array, sigma: float) -> Array:
 
 def _symmetric(
     root: Array, spread: float, inputs: Array, length: float, sigma: float
-) -> Law:
+) -> PromptLaw:
     """Since w and −w are equally likely, s is uncorrelated with w. `spread` is its variance."""
     mean = np.sum(root * (inputs @ root)) / len(inputs) + sigma**2
-    return Law(inputs, linalg.block_diag(root, np.sqrt(mean**2 + spread)), length, sigma)
+    return PromptLaw(
+        inputs, linalg.block_diag(root, np.sqrt(mean**2 + spread)), length, sigma
+    )

@@ -10,33 +10,42 @@ import math
 
 import numpy as np
 
-from iclbook.linear.laws import Relaxation, label_variances
+from iclbook.linear.laws import label_variances
+from iclbook.linear.problem import Problem
 from iclbook.validation import Array
 
 
-def tail_exponent(
-    modes: Relaxation, pool: Array, n: int, ridge: float, runs: int
-) -> float:
-    """c for n contexts, or inf if a ridge or an exact fit cuts the tail off."""
-    law, (d, rank) = modes.law, modes.rates.shape
-    if math.isinf(law.length) and law.sigma == 0:  # P = (I, 0) fits every label
-        return math.inf
-    uses = n // len(pool) + (np.arange(len(pool)) < n % len(pool))
-    uses = uses[label_variances(pool, law.inputs, law.sigma) > 0]
-    surplus = uses.sum() - d * rank
-    c = abs(surplus) + 1  # as for a Gaussian matrix
-    if math.isinf(law.length):
+def standard_error(samples: Array, exponents: Array) -> Array:
+    """Of the mean over the first axis: inf with too heavy a tail, and nan for one sample."""
+    count = len(samples)
+    scatter = samples.std(axis=0, ddof=1, dtype=float) if count > 1 else np.nan
+    return np.where(exponents > 2, scatter / math.sqrt(count), np.inf)
+
+
+def exponents(problem: Problem, seed: int, runs: int) -> Array:
+    """c for each n, or inf where a ridge or an exact fit cuts the tail off."""
+    pool, length, sigma = problem.pool(seed, 0), problem.length, problem.sigma
+    rates, sizes = problem.modes(pool).rates, problem.n.ravel()
+    if math.isinf(length) and sigma == 0:  # P = (I, 0) fits every label
+        return np.full(len(sizes), np.inf)
+    # How often each task is used, for each n. A task with no labels counts for nothing.
+    uses = np.ceil((sizes - np.arange(len(pool))[:, None]) / len(pool))
+    uses = uses[label_variances(pool, problem.inputs, sigma) > 0]
+    (d, rank), n = rates.shape, uses.sum(axis=0)
+    below, above = d * rank - n + 1, n - d * rank + 1  # as for a Gaussian matrix
+    if math.isinf(length):
         # A task's contexts share one v, so their queries have a threshold of their own, at d.
-        spare = np.maximum(uses[: rank - 1] - d, 0).sum()
-        c = c - spare if surplus > 0 else min(c, d - uses[0] + 1)
-    elif surplus <= 0 and law.sigma > 0:  # a query, or a context's labels, may vanish
-        c = min(c, d, law.length)
-    elif surplus <= 0:  # v may vanish, or two contexts be parallel
-        c = min(c, law.length, (law.length + d - 1) / 2, max(2 * d - 2, 1))
-    elif (
-        law.length == 1 or law.sigma == 0
-    ):  # half the contexts may miss one mode, if d ≤ 2
-        c = min(c, uses.sum() / 2 - d + 1)
+        below = np.minimum(below, d - uses[0] + 1)
+        above -= np.maximum(uses[: rank - 1] - d, 0).sum(axis=0)
+    elif sigma > 0:  # a query, or the labels of a context, may vanish
+        below = below.clip(max=min(d, length))
+    else:  # v may vanish, or two contexts be parallel
+        below = below.clip(max=min(length, (length + d - 1) / 2, max(2 * d - 2, 1)))
+    if (
+        length == 1 or sigma == 0
+    ):  # half the contexts may miss a mode, which counts if d ≤ 2
+        above = np.minimum(above, n / 2 - d + 1)
+    c = np.where(n <= d * rank, below, above)
     # A ridge rounds the peak over so many contexts. About widthᶜ of the runs feel it.
-    width = modes.rates.size * math.sqrt(ridge * np.mean(1 / modes.rates))
-    return math.inf if runs * min(width, 1) ** c >= 1 else float(c)
+    width = rates.size * math.sqrt(problem.ridge) * math.sqrt(np.mean(1 / rates))
+    return np.where(runs * min(width, 1) ** c >= 1, np.inf, c)

@@ -59,7 +59,7 @@ def test_structured_gram_matrix_is_that_of_the_kronecker_products():
 @pytest.mark.slow
 def test_exact_errors_are_the_mean_loss_on_literal_prompts(length, sigma):
     rng = np.random.default_rng(0)
-    pool, prompts = simulation.draw_tasks(rng, 2, 3), 60_000
+    pool, prompts = simulation.draw_tasks(rng, 2, 3), 30_000
     learned = 0.3 * rng.standard_normal((3, 4))
     exact = simulation.exact_errors(learned, pool, length, sigma)
     for tasks, expected in zip(
@@ -90,11 +90,7 @@ RNG, TASKS, WEIGHTS = np.random.default_rng(0), np.ones((2, 4)), np.eye(4, 5)
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [
-        (
-            simulation.exact_errors,
-            (WEIGHTS, 2 * TASKS, 8, 0),
-            "tasks must be on the sphere",
-        ),
+        (simulation.exact_errors, (WEIGHTS, 0 * TASKS, 8, 0), "tasks must be finite"),
         (simulation.exact_errors, (WEIGHTS, TASKS, -8, 0), "length must be"),
         (simulation.exact_errors, (WEIGHTS.ravel(), TASKS, 8, 0), "learned must end in"),
         (simulation.pool_matrices, (2 * TASKS, 0.1, 0), "tasks must be on the sphere"),

@@ -25,13 +25,17 @@ def printed_equations(tau, kappa, gamma, sigma, ridge):
                 z + 1 - 1 / kappa + mp.sqrt((z + 1 - 1 / kappa) ** 2 + 4 * z / kappa)
             )
 
+        def imbalance(xi):
+            return xi**2 * resolvent(gamma + xi) - tau * ridge - xi * (1 - tau)
+
         low, high = mp.mpf("1e-70"), mp.mpf("1e30")
-        for _ in range(300):
+        for _ in range(25):
             xi = mp.sqrt(low * high)
-            if xi**2 * resolvent(gamma + xi) - tau * ridge > xi * (1 - tau):
-                high = xi
-            else:
-                low = xi
+            low, high = (low, xi) if imbalance(xi) > 0 else (xi, high)
+        xi = low
+        if imbalance(low) < 0:  # or else the root is 0
+            # The secant method takes the five digits of bisection to over a hundred.
+            xi = mp.findroot(imbalance, (low, high), maxsteps=8, verify=False)
 
         def mean_errors(shift):
             z = gamma + shift

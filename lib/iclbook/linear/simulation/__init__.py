@@ -5,11 +5,10 @@ row by row gives the paper's vec.
 """
 
 from iclbook.linear.simulation.contexts import Contexts, sample_contexts
-from iclbook.linear.simulation.errors import exact_errors
 from iclbook.linear.simulation.literal import sample_contexts_literally, train_literally
-from iclbook.linear.simulation.tasks import draw_tasks, pool_matrices
+from iclbook.linear.simulation.tasks import draw_tasks, exact_errors, pool_matrices
 from iclbook.linear.simulation.trace import trace_order_parameter
-from iclbook.linear.simulation.training import train, train_nested
+from iclbook.linear.simulation.training import train
 
 __all__ = [
     "Contexts",
@@ -21,5 +20,4 @@ __all__ = [
     "trace_order_parameter",
     "train",
     "train_literally",
-    "train_nested",
 ]

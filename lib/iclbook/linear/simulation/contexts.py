@@ -10,6 +10,8 @@ from iclbook import validation
 from iclbook.linear import arguments
 from iclbook.validation import Array
 
+#: A Cholesky factor squares the condition number of H, and is not trusted above this.
+MAX_CONDITION = 1e10
 _CHUNK = 1024  # contexts handled at a time, to keep temporary arrays small
 
 
@@ -47,6 +49,10 @@ class Contexts:
     def __getitem__(self, rows: slice) -> "Contexts":
         return Contexts(self.queries[rows], self.averages[rows], self.labels[rows])
 
+    @property
+    def weight_count(self) -> int:
+        return self.queries.shape[1] * self.averages.shape[1]
+
     def chunks(self) -> Iterator["Contexts"]:
         return (self[low : low + _CHUNK] for low in range(0, len(self), _CHUNK))
 
@@ -63,9 +69,7 @@ class Contexts:
 
     def features(self) -> Array:
         """The context vectors H of Eq. 12, one a row."""
-        return (self.queries[:, :, None] * self.averages[:, None, :]).reshape(
-            len(self), -1
-        )
+        return (self.queries[:, :, None] * self.averages[:, None]).reshape(len(self), -1)
 
     def gram(self) -> Array:
         """H^μ·H^ν without forming H, since (x ⊗ v)·(x′ ⊗ v′) = (x·x′)(v·v′)."""

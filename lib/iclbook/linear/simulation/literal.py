@@ -15,16 +15,8 @@ def sample_contexts_literally(
 
     Parameters
     ----------
-    rng
-        A numpy Generator.
-    tasks
-        The pool, one task a row, as from `draw_tasks`.
-    n
-        The number of contexts.
-    length
-        The number ℓ of examples in a context.
-    sigma
-        The standard deviation of the labels' noise.
+    rng, tasks, n, length, sigma
+        As in `sample_contexts`, but the length is finite.
 
     Examples
     --------
@@ -53,10 +45,8 @@ def train_literally(contexts: Contexts, ridge: float) -> Array:
 
     Parameters
     ----------
-    contexts
-        The training set.
-    ridge
-        The penalty λ on the squared weights, Eq. 13.
+    contexts, ridge
+        As in `train`.
 
     Examples
     --------
@@ -74,9 +64,6 @@ def train_literally(contexts: Contexts, ridge: float) -> Array:
     features = contexts.features()
     relaxation = ridge * np.eye(d * (d + 1)) + d / n * features.T @ features
     source = d / n * features.T @ contexts.labels
-    solution = (
-        np.linalg.solve(relaxation, source)
-        if ridge > 0
-        else np.linalg.lstsq(relaxation, source)[0]
-    )
-    return solution.reshape(d, d + 1)
+    if ridge > 0:
+        return np.linalg.solve(relaxation, source).reshape(d, d + 1)
+    return np.linalg.lstsq(relaxation, source)[0].reshape(d, d + 1)

@@ -1,4 +1,4 @@
-"""The pool of task vectors and its moments."""
+"""The pool of task vectors, its moments, and the test errors on it."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from iclbook import validation
-from iclbook.linear import arguments
+from iclbook.linear import arguments, laws
 from iclbook.validation import Array
 
 
@@ -67,10 +67,9 @@ def pool_matrices(
     >>> round(float(np.trace(moment)), 6)  # d(1 + γ) + 1
     6.0
     """
-    tasks, length = (
-        arguments.tasks(tasks, on_sphere=True),
-        arguments.context_length(length),
-    )
+    tasks, length = arguments.tasks(tasks), arguments.context_length(length)
+    if not arguments.on_sphere(tasks):
+        raise ValueError("tasks must be on the sphere |w|² = d; pool_law takes any norms")
     validation.non_negative("gamma", gamma)
     validation.non_negative("sigma", sigma)
     k, d = tasks.shape
@@ -79,3 +78,40 @@ def pool_matrices(
     correction = 2 * signal / length
     correction[:d, :d] /= 2
     return signal[:d], signal + np.diag([gamma] * d + [0.0]) + correction
+
+
+def exact_errors(
+    learned: Array, tasks: Array, length: float, sigma: float
+) -> tuple[Array, Array]:
+    """The mean squared test errors of given weights, on old tasks and on new (Eqs. 25, 44).
+
+    Test tasks come from the pool (IDG) or from the whole sphere (ICL). Eq. 105 makes the
+    average over test prompts exact at any d and ℓ.
+
+    Parameters
+    ----------
+    learned
+        A d × (d + 1) matrix of weights, or a stack of them.
+    tasks
+        The pool, one task a row.
+    length
+        The number of examples in a test context, or inf.
+    sigma
+        The standard deviation of the labels' noise.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from iclbook.linear import simulation
+    >>> rng = np.random.default_rng(0)
+    >>> tasks = simulation.draw_tasks(rng, 8, 4)
+    >>> errors = simulation.exact_errors(np.zeros((4, 5)), tasks, 40, 0.5)
+    >>> np.round(errors, 6)  # predicting zero costs 1 + σ²
+    array([1.25, 1.25])
+    """
+    old = laws.pool_law(tasks, length, sigma)
+    if np.shape(learned)[-2:] != (shape := old.source.shape):
+        raise ValueError(
+            f"learned must end in the shape {shape}, got {np.shape(learned)}"
+        )
+    return old.error(learned), laws.of_sphere(old.inputs, length, sigma).error(learned)

@@ -1,19 +1,16 @@
 """The order parameter read off the Gram matrix, with no labels and no fit."""
 
-from collections.abc import Sequence
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 from iclbook import validation
 from iclbook.linear import arguments
 from iclbook.linear.simulation.contexts import Contexts
-from iclbook.validation import Array, Sizes
+from iclbook.validation import Array
 
 
-def trace_order_parameter(
-    contexts: Contexts, ridge: float, sizes: Sequence[int] | Sizes
-) -> Array:
+def trace_order_parameter(contexts: Contexts, ridge: float, sizes: ArrayLike) -> Array:
     """The renormalised ridge from the inputs alone: ξ = n/Tr(K + λ)⁻¹, by Eq. 70.
 
     K is d/n times the Gram matrix of the first n contexts. Where K + λ is singular, ξ is
@@ -21,12 +18,8 @@ def trace_order_parameter(
 
     Parameters
     ----------
-    contexts
-        The training set.
-    ridge
-        The penalty λ on the squared weights, Eq. 13.
-    sizes
-        The values of n, none above the number of contexts.
+    contexts, ridge, sizes
+        As in `train`.
 
     Examples
     --------

@@ -1,1 +1,1 @@
-"""The asymptotic formulas: d → ∞ at fixed τ, κ and α."""
+"""The formulas: for d → ∞ at fixed τ, κ and α, and in `finite_size` for a given d."""

@@ -7,13 +7,11 @@ from numpy.typing import ArrayLike
 
 from iclbook.linear import arguments
 from iclbook.linear.theory.landau import (
-    Law,
     check_representable,
     critical_tau,
     order_parameter,
 )
-from iclbook.linear.theory.marchenko_pastur import SpectralAverages
-from iclbook.linear.theory.task_spectrum import TaskSpectrum
+from iclbook.linear.theory.task_spectra import MarchenkoPastur, Spectrum, Tabulated
 from iclbook.validation import Array
 
 
@@ -105,20 +103,39 @@ def asymptotics(
     >>> np.isinf(t.error_icl)  # double descent: with no ridge, it diverges at τ = 1
     array([False,  True, False])
     """
-    law, kappa = _task_law(kappa, spectrum, weights)
+    tasks: Spectrum
+    if kappa is not None and spectrum is None and weights is None:
+        tasks = MarchenkoPastur()
+    elif kappa is None and spectrum is not None:
+        tasks = Tabulated(spectrum, weights)
+        kappa = tasks.rank
+    else:
+        raise ValueError(
+            "give exactly one of kappa and spectrum, and weights only with spectrum"
+        )
     given = arguments.theory_point(tau, kappa, alpha, gamma, sigma, ridge)
     tau, kappa, gamma, sigma, ridge = (array.flatten() for array in given)
-    xi = order_parameter(tau, kappa, gamma, ridge, law)
-    noise = sigma**2
+    xi = order_parameter(tau, kappa, gamma, ridge, tasks)
+
+    def shrunk(shrinkage: Array) -> tuple[Array, ...]:
+        """I, and the errors of Eq. 49 with `shrinkage` for λ (Eq. 51 where γ + λ = 0)."""
+        z = gamma + shrinkage
+        i, learned, _ = tasks.first_powers(z, kappa)
+        ss, s, zz, _ = tasks.second_powers(z, kappa)
+        idg = np.where(z > 0, gamma * learned + shrinkage * (z * s), 0)
+        icl = np.where(z > 0, zz + gamma * ss, np.maximum(1 - kappa, 0))
+        return i, sigma**2 + idg, sigma**2 + icl
 
     # Each 0/0 and 0·∞ below lies in a branch that np.where replaces by its limit.
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        mean_idg, mean_icl = _errors_of_shrunk_predictor(xi, kappa, gamma, noise, law)
-        annealed_idg, annealed_icl = _errors_of_shrunk_predictor(
-            ridge, kappa, gamma, noise, law
-        )
-        weight_idg, weight_icl = _fluctuation_weights(xi, kappa, gamma, law)
-        resolvent = law(gamma + xi, kappa).resolvent
+        resolvent, mean_idg, mean_icl = shrunk(xi)
+        _, annealed_idg, annealed_icl = shrunk(ridge)
+        # What multiplies c_e in the two errors of Eq. 56.
+        z = gamma + xi
+        ss, s, zz, inverse = tasks.second_powers(z, kappa)
+        weight_idg = ss + 2 * gamma * s + (gamma / z) ** 2 * zz
+        weight_idg = np.where(z > 0, weight_idg, np.minimum(kappa, 1))
+        weight_icl = np.where(z > 0, (1 + gamma) * (s + gamma / z * zz / z), inverse)
         # Eq. 53 turns V″ = τ − 1 + 2ξI + ξ²I′ into a sum of positive terms.
         curvature = np.where(
             xi > 0,
@@ -150,45 +167,3 @@ def asymptotics(
     return Asymptotics(
         **{name: a.reshape(given[0].shape)[()] for name, a in fields.items()}
     )
-
-
-def _task_law(
-    kappa: ArrayLike | None, spectrum: ArrayLike | None, weights: ArrayLike | None
-) -> tuple[Law, ArrayLike]:
-    if kappa is not None and spectrum is None and weights is None:
-        return SpectralAverages, kappa
-    if kappa is None and spectrum is not None:
-        law = TaskSpectrum(spectrum, weights)
-        return law, law.rank
-    raise ValueError(
-        "give exactly one of kappa and spectrum, and weights only with spectrum"
-    )
-
-
-def _errors_of_shrunk_predictor(
-    shrinkage: Array, kappa: Array, gamma: Array, noise: Array, law: Law
-) -> tuple[Array, Array]:
-    """Eq. 49 with `shrinkage` for λ, and its limit Eq. 51 where γ + λ = 0."""
-    z = gamma + shrinkage
-    spectrum = law(z, kappa)
-    idg = gamma * spectrum.learned + shrinkage * (z * spectrum.learned_slope)
-    icl = spectrum.missed_squared + gamma * spectrum.learned_squared
-    unseen = np.maximum(1 - kappa, 0)
-    return noise + np.where(z > 0, idg, 0), noise + np.where(z > 0, icl, unseen)
-
-
-def _fluctuation_weights(
-    xi: Array, kappa: Array, gamma: Array, law: Law
-) -> tuple[Array, Array]:
-    """What multiplies c_e in the two errors of Eq. 56."""
-    z = gamma + xi
-    spectrum = law(z, kappa)
-    share = gamma / z
-    idg = (
-        spectrum.learned_squared
-        + 2 * gamma * spectrum.learned_slope
-        + share**2 * spectrum.missed_squared
-    )
-    icl = (1 + gamma) * (spectrum.learned_slope + share * spectrum.missed_squared / z)
-    rank = np.minimum(kappa, 1)
-    return np.where(z > 0, idg, rank), np.where(z > 0, icl, spectrum.inverse_moment)

@@ -1,19 +1,13 @@
 """The Landau potential V(ξ) and its minimum, the order parameter."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize.elementwise import find_root
 
 from iclbook import validation
 from iclbook.linear import arguments
-from iclbook.linear.theory.marchenko_pastur import SpectralAverages
-from iclbook.linear.theory.task_spectrum import TaskSpectrum
+from iclbook.linear.theory.task_spectra import MarchenkoPastur, Spectrum, Tabulated
 from iclbook.validation import Array
-
-#: Gives the averages over the task spectrum, from z and κ.
-Law = type[SpectralAverages] | TaskSpectrum
 
 _QUADRATURE_NODES = 32
 _NEARLY_ZERO = 1e-150
@@ -58,24 +52,36 @@ def landau_potential(
     reach = np.maximum(xi, 1e-200)  # below this, ξ² is zero anyway
     integral = np.zeros(xi.shape)
     for x, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
-        gain, loss = _stiffness(reach * x**4, tau, kappa, gamma, SpectralAverages)
+        gain, loss = _stiffness(reach * x**4, tau, kappa, gamma, MarchenkoPastur())
         integral += 4 * weight * x**7 * (gain - loss)
     return xi**2 * integral - tau * ridge * xi
 
 
 def order_parameter(
-    tau: Array, kappa: Array, gamma: Array, ridge: Array, law: Law
+    tau: Array, kappa: Array, gamma: Array, ridge: Array, spectrum: Spectrum
 ) -> Array:
     """The root ξ ≥ 0 of Eq. 53 at which V is least, for flat arrays of one length."""
+    xi, on = _ridgeless_order_parameter(tau, kappa, gamma), ridge > 0
     if isinstance(
-        law, TaskSpectrum
+        spectrum, Tabulated
     ):  # with no closed form, the ordered phase is solved too
-        on = (ridge > 0) | (tau < critical_tau(kappa, gamma))
+        on |= tau < critical_tau(kappa, gamma)
         xi = np.where(on, _NEARLY_ZERO, 0)
-    else:
-        xi, on = _ridgeless_order_parameter(tau, kappa, gamma), ridge > 0
-    if on.any():
-        xi[on] = _solve_above(xi[on], tau[on], kappa[on], gamma[on], ridge[on], law)
+    if not on.any():
+        return xi
+    tau, kappa, gamma, ridge = point = tau[on], kappa[on], gamma[on], ridge[on]
+
+    def imbalance(log_xi: Array, *point: Array) -> Array:
+        """Eq. 53 as the log of a ratio, which is nearly piecewise linear in log ξ."""
+        xi, (tau, kappa, gamma, ridge) = np.exp(log_xi), point
+        gain, loss = _stiffness(xi, tau, kappa, gamma, spectrum)
+        return np.log(gain) - np.log(loss + tau * (ridge / xi))
+
+    # ξ exceeds λ and its own ridgeless value. Jensen's I ≥ 1/(1 + z) bounds it above.
+    bracket = np.log([np.maximum(ridge, xi[on]) / 2, 2 * (ridge + (1 + gamma) / tau)])
+    found = find_root(imbalance, tuple(bracket), args=point, tolerances={"xatol": 1e-14})
+    check_representable(~found.success, *point)
+    xi[on] = np.exp(found.x)
     return xi
 
 
@@ -103,44 +109,18 @@ def _ridgeless_order_parameter(tau: Array, kappa: Array, gamma: Array) -> Array:
     return np.maximum(1 - tau, 0) * np.where(offset > 0, total / (2 * tau), small_root)
 
 
-def _solve_above(
-    ridgeless: Array, tau: Array, kappa: Array, gamma: Array, ridge: Array, law: Law
-) -> Array:
-    # ξ exceeds λ and its own ridgeless value. Jensen's I ≥ 1/(1 + z) bounds it above.
-    lower = np.maximum(ridge, ridgeless) / 2
-    upper = 2 * (ridge + (1 + gamma) / tau)
-    found = find_root(
-        partial(_imbalance, law=law),
-        (np.log(lower), np.log(upper)),
-        args=(tau, kappa, gamma, ridge),
-        tolerances={"xatol": 1e-14},
-    )
-    check_representable(~found.success, tau, kappa, gamma, ridge)
-    return np.exp(found.x)
-
-
-def _imbalance(
-    log_xi: Array, tau: Array, kappa: Array, gamma: Array, ridge: Array, law: Law
-) -> Array:
-    """Eq. 53 as the log of a ratio, which is nearly piecewise linear in log ξ."""
-    xi = np.exp(log_xi)
-    gain, loss = _stiffness(xi, tau, kappa, gamma, law)
-    return np.log(gain) - np.log(loss + tau * (ridge / xi))
-
-
 def _stiffness(
-    xi: Array, tau: Array, kappa: Array, gamma: Array, law: Law
+    xi: Array, tau: Array, kappa: Array, gamma: Array, spectrum: Spectrum
 ) -> tuple[Array, Array]:
     """τ − 1 + ξI(γ + ξ), as the difference of two non-negative parts.
 
     It can be measured from τ = 1, from τ = κ or from τ = 0. The three are equal in
     exact arithmetic, and the one with the smallest terms loses the fewest digits.
     """
-    spectrum = law(gamma + xi, kappa)
-    flat, blurred = xi * spectrum.resolvent, gamma * spectrum.resolvent
-    from_kappa = spectrum.shortfall < spectrum.learned
-    from_one = flat <= blurred + np.minimum(spectrum.shortfall, spectrum.learned)
+    i, learned, shortfall = spectrum.first_powers(gamma + xi, kappa)
+    flat, blurred, from_kappa = xi * i, gamma * i, shortfall < learned
+    from_one = flat <= blurred + np.minimum(shortfall, learned)
     distance = tau - np.where(from_one, 1, kappa * from_kappa)
-    gain = np.where(from_one, flat, spectrum.shortfall * from_kappa)
-    loss = np.where(from_one, 0, blurred + spectrum.learned * ~from_kappa)
+    gain = np.where(from_one, flat, shortfall * from_kappa)
+    loss = np.where(from_one, 0, blurred + learned * ~from_kappa)
     return gain + np.maximum(distance, 0), loss + np.maximum(-distance, 0)

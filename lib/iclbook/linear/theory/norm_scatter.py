@@ -5,8 +5,6 @@ where t has the mean 1 and is taken to be log-normal. That treats H as a Gaussia
 times √t, so it is a model of the finite-size term, and not an expansion in 1/d.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import special
 
@@ -19,42 +17,38 @@ _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 _MAX_STEPS = 200
 
 
-class Factors(NamedTuple):
-    """With u = 1/(1 + qt) and c = ⟨tu⟩. Each is 1, or `feedback` 0, if t does not scatter."""
-
-    ridge: Array  #: ⟨u⟩/c, by which the bare ridge is strengthened
-    drive: Array  #: ⟨t u² e²⟩/(c²⟨e²⟩), where e is the mean weights' miss
-    feedback: Array  #: ⟨t²u²⟩/c² − 1
-
-
 def factors(
-    modes: Relaxation, pool: Array, gain: Array, mean: Array, used: Array, spare: Array
-) -> Factors:
-    """For each n: the modes' `gain` r/(r + ξ), its sum over n (`used`), and 1 less that."""
+    modes: Relaxation, pool: Array, n: Array, ridge: float, xi: Array
+) -> tuple[Array, Array, Array]:
+    """⟨u⟩/c, by which the bare ridge is strengthened, and D and F, from the plain ξ of each n.
+
+    Here u = 1/(1 + qt), c = ⟨tu⟩, D = ⟨t u² e²⟩/(c²⟨e²⟩) for the mean weights' miss e, and
+    F = ⟨t²u²⟩/c² − 1. They are 1, 1 and 0 if t does not scatter.
+    """
+    gain, mean = modes.gains(xi), modes.mean_weights(xi)
+    used = gain.sum(axis=(1, 2)) / n  # N₁/n. By the equation for ξ, 1 less that is:
+    spare = np.divide(ridge, xi, out=1 - modes.rates.size / n, where=xi > 0)
     shares = gain / gain.sum(axis=(1, 2), keepdims=True)
     by_input, by_average = shares.sum(axis=2), shares.sum(axis=1)
-    width = np.log1p(2 * np.sum(by_input**2, axis=1)) + np.log1p(
-        _average_variance(modes, pool, by_average)
-    )
+    omega = np.log1p(2 * np.sum(by_input**2, axis=1))  # the variance of log t
+    omega += np.log1p(_average_variance(modes, pool, by_average))
     # A long query also misses by more. A power of t gives e² that covariance with t.
-    power = np.log1p(_miss_covariance(modes, mean, by_input)) / width
-    t = np.exp(np.sqrt(width)[:, None] * _NODES - width[:, None] / 2)
-    misses = t ** power[:, None]
+    p = np.log1p(_miss_covariance(modes, mean, by_input)) / omega
+    t = np.exp(np.sqrt(omega)[:, None] * _NODES - omega[:, None] / 2)
+    misses = t ** p[:, None]
 
     # Solve ⟨qtu⟩ = used. It is 1/q that stays finite, and `stretch` is that over its old value.
     odds, stretch = spare / used, np.ones(len(used))
     for _ in range(_MAX_STEPS):
-        reach = 1 / ((odds * stretch)[:, None] + t)  # qu
-        before, stretch = stretch, (t * reach) @ _WEIGHTS / (reach @ _WEIGHTS)
+        qu = 1 / ((odds * stretch)[:, None] + t)
+        before, stretch = stretch, (t * qu) @ _WEIGHTS / (qu @ _WEIGHTS)
         if np.allclose(stretch, before, rtol=1e-12, atol=0):
             break
     # u and qtu add up to 1, so they scatter alike. The smaller keeps its digits.
-    small = (
-        np.where(odds[:, None] < 1, (odds * stretch)[:, None], t) * reach / used[:, None]
-    )
-    feedback = (small - (small @ _WEIGHTS)[:, None]) ** 2 @ _WEIGHTS
-    drive = (t * (reach / used[:, None]) ** 2 * misses) @ _WEIGHTS / (misses @ _WEIGHTS)
-    return Factors(1 / stretch, drive, feedback)
+    small = np.where(odds[:, None] < 1, (odds * stretch)[:, None], t) * qu / used[:, None]
+    F = (small - (small @ _WEIGHTS)[:, None]) ** 2 @ _WEIGHTS
+    D = (t * (qu / used[:, None]) ** 2 * misses) @ _WEIGHTS / (misses @ _WEIGHTS)
+    return 1 / stretch, D, F
 
 
 def _average_variance(modes: Relaxation, pool: Array, shares: Array) -> Array:
@@ -77,6 +71,6 @@ def _average_variance(modes: Relaxation, pool: Array, shares: Array) -> Array:
 def _miss_covariance(modes: Relaxation, mean: Array, shares: Array) -> Array:
     """Of t with e²/⟨e²⟩, through the query, by Wick's theorem."""
     along = np.sum(modes.left * (modes.law.miss(mean) @ modes.left), axis=1)
-    parts = np.maximum(along, 0) * modes.strengths / len(modes.strengths)
+    parts = np.maximum(along, 0) * modes.variances / len(modes.variances)
     error = modes.law.sigma**2 + parts.sum(axis=1)
     return 2 * np.vecdot(shares, parts) / np.where(error > 0, error, 1)

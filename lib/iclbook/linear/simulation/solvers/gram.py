@@ -1,134 +1,140 @@
-"""P = Hᵀ(HHᵀ + nλ/d)⁻¹y, with one factorisation for every n.
+"""P = Hᵀ(HHᵀ + nλ/d)⁻¹y, with one Cholesky factorisation for every n.
 
-A leading block of a Cholesky factor is the factor for fewer contexts, except that the
-ridge nλ/d moves with n. Conjugate gradients make up that difference. Given the true matrix
-they also make up for rounding, so a large factor can be in single precision.
+A leading block of the factor is the factor for fewer contexts, except that the ridge nλ/d
+moves with n. Conjugate gradients make up that difference. Vectors come as a row for each
+system, and are 0 past its size. If a right-hand side has one row, every system shares it.
 """
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.linalg import lapack
 
-from iclbook.linear.simulation.contexts import Contexts
-from iclbook.linear.simulation.solvers import MAX_CONDITION, svd
-from iclbook.linear.simulation.solvers.gram_factor import GramFactor
+from iclbook.linear.simulation.contexts import MAX_CONDITION, Contexts
 from iclbook.validation import Array, Sizes
 
 _RESIDUAL = 1e-10
 _MAX_ITERATIONS = 100
-_GROUP = 4  # rows of weights in one product, which suits BLAS and the cache
+_PANEL = 72  # rows that are handled at a time: a multiple of four that fits the cache
 _MAX_SINGLE_CONDITION = 1e7
-_MAX_SINGLE_SYSTEMS = 100  # each needs its own products with the matrix
-_MIN_SINGLE_SIZE = 800  # here 100 runs save what it costs to load the compiled loops
-_MAX_SINGLE_SIZE = 5000  # the factor is a second matrix, of 0.1 GB at this size
 _SINGLE_RANGE = 1e10  # a shift within this factor of 1 can neither overflow nor vanish
 
 
-def solve(contexts: Contexts, ridge: float, sizes: Sizes) -> Iterator[Array]:
+def gram(contexts: Contexts, ridge: float, sizes: Sizes) -> Iterator[Array | None]:
+    """With the factor in double precision."""
     if not len(sizes):
         return
     contexts = contexts[: sizes[-1]]
-    n, d = contexts.queries.shape
-    # Only systems near or past the threshold feel the ridge, so aim among those.
-    threshold = np.clip(d * contexts.averages.shape[1], sizes[0], n)
-    shift, shifts = (2 * threshold + n) / 3 * ridge / d, sizes * ridge / d
-    # The largest eigenvalue is about Σ|v|² times an input's largest variance.
-    largest = (
-        np.vdot(contexts.averages, contexts.averages) * contexts.query_variances().max()
-    )
-
-    weights = None
-    if _single_precision_pays(sizes, shift, largest):
-        weights = _by_single_factor(contexts, sizes, shift, shifts)
-    if weights is None:
-        factor = _factor_if_well_conditioned(contexts, shift, largest / MAX_CONDITION)
-        if factor is None:
-            yield from solve(contexts, ridge, sizes[:-1])
-            yield svd.solve(contexts, ridge)
-            return
-        weights = _by_exact_factor(factor, contexts.labels, sizes, shift - shifts)
-    if weights is None:  # the ridges are too far apart to share a factor
-        for part in np.array_split(sizes, 2):
-            yield from solve(contexts, ridge, part)
+    shift, shifts, largest = _scales(contexts, ridge, sizes)
+    solve = _factorise(contexts, shift, largest / MAX_CONDITION)
+    if solve is None:
+        yield from gram(contexts, ridge, sizes[:-1])
+        yield None
         return
-    yield from _combinations(contexts, weights, sizes)
+
+    def multiply(vectors: Array, images: Array, rows: Sizes) -> Array:
+        return images + (shifts[rows, None] - shift) * vectors
+
+    if np.all(shifts == shift):
+        yield from _combine(contexts, solve(contexts.labels[None], sizes), sizes)
+    elif (found := _conjugate_gradients(multiply, solve, contexts, sizes)) is not None:
+        yield from _combine(contexts, found, sizes)
+    else:  # the ridges are too far apart to share a factor
+        del solve
+        for part in np.array_split(sizes, 2):
+            yield from gram(contexts, ridge, part)
 
 
-def _combinations(contexts: Contexts, weights: Array, sizes: Sizes) -> Iterator[Array]:
-    """`Contexts.combine` for each row of weights, which is 0 past its size."""
-    columns, width = contexts.queries.T.copy(), contexts.averages.shape[1]
-    padded = np.zeros((len(contexts), width + -width % 4))  # to fill BLAS's registers
-    padded[:, :width] = contexts.averages
-    for first in range(0, len(sizes), _GROUP):
-        n = sizes[first : first + _GROUP][-1]
-        group = np.einsum(
-            "sn,in->sin", weights[first : first + _GROUP, :n], columns[:, :n]
-        )
-        sums = group.reshape(-1, n) @ padded[:n]
-        yield from sums.reshape(len(group), len(columns), -1)[..., :width]
+def gram_single(contexts: Contexts, ridge: float, sizes: Sizes) -> Iterator[Array | None]:
+    """With the factor in single precision. Products with the true matrix restore the digits."""
+    contexts, found = contexts[: sizes[-1]], None
+    shift, shifts, largest = _scales(contexts, ridge, sizes)
+    if max(largest / _MAX_SINGLE_CONDITION, 1 / _SINGLE_RANGE) < shift < _SINGLE_RANGE:
+        # Other runs are spared the half second that numba takes to load.
+        from iclbook.linear.simulation.solvers import gram_loops
+
+        half, upper = gram_loops.factorise(contexts, shift, _PANEL)
+        if upper is not None:
+            found = _conjugate_gradients(
+                lambda x, _, rows: gram_loops.multiply(
+                    half, x, sizes[rows], shifts[rows]
+                ),
+                lambda right, sizes: gram_loops.solve(upper, right, sizes),
+                contexts,
+                sizes,
+            )
+    yield from [None] * len(sizes) if found is None else _combine(contexts, found, sizes)
 
 
-def _single_precision_pays(sizes: Sizes, shift: float, largest: float) -> bool:
-    return bool(
-        _MIN_SINGLE_SIZE <= sizes[-1] <= _MAX_SINGLE_SIZE
-        and len(sizes) <= _MAX_SINGLE_SYSTEMS
-        and largest < _MAX_SINGLE_CONDITION * shift
-        and 1 / _SINGLE_RANGE < shift < _SINGLE_RANGE
-    )
+def _scales(contexts: Contexts, ridge: float, sizes: Sizes) -> tuple[float, Array, float]:
+    """The factor's shift, each system's own, and roughly the largest eigenvalue of HHᵀ."""
+    (n, d), v = contexts.queries.shape, contexts.averages
+    # Only systems near or past the threshold feel the ridge, so aim among those.
+    aim = (2 * np.clip(d * v.shape[1], sizes[0], n) + n) / 3
+    largest = np.vdot(v, v) * contexts.query_variances().max()
+    return aim * ridge / d, sizes * ridge / d, largest
 
 
-def _by_single_factor(
-    contexts: Contexts, sizes: Sizes, shift: float, shifts: Array
-) -> Array | None:
-    # Other runs are spared the half second that numba takes to load.
-    from iclbook.linear.simulation.solvers.mixed_gram import MixedGram
-
-    try:
-        gram = MixedGram(contexts, shift)
-    except np.linalg.LinAlgError:
-        return None
-
-    def apply(vectors: Array, _: Array, rows: Sizes) -> Array:
-        return gram.multiply(vectors, sizes[rows], shifts[rows])
-
-    return _conjugate_gradients(apply, gram.solve, contexts.labels, sizes)
+def _combine(contexts: Contexts, rows: Array, sizes: Sizes) -> Iterator[Array]:
+    x, v = contexts.queries.T.copy(), contexts.averages
+    return ((x[:, :n] * row[:n]) @ v[:n] for row, n in zip(rows, sizes, strict=True))
 
 
-def _factor_if_well_conditioned(
+def _factorise(
     contexts: Contexts, shift: float, floor: float
-) -> GramFactor | None:
-    try:
-        factor = GramFactor(contexts, shift)
-    except np.linalg.LinAlgError:
+) -> Callable[[Array, Sizes], Array] | None:
+    """What solves the leading blocks of HHᵀ + shift, unless an eigenvalue is below `floor`.
+
+    LAPACK would solve every system at full size. Working in panels lets the smaller systems
+    drop out, which saves two thirds of the operations in a sweep of τ.
+    """
+    x, v, n = contexts.queries, contexts.averages, len(contexts)
+    panels = [slice(low, min(low + _PANEL, n)) for low in range(0, n, _PANEL)]
+    lower = np.empty((n, n))  # LAPACK reads only one triangle
+    for p in panels:
+        block = np.matmul(x[p], x[: p.stop].T, out=lower[p, : p.stop])
+        block *= v[p] @ v[: p.stop].T
+    lower.flat[:: n + 1] += shift
+    if lapack.dpotrf(lower.T, clean=0, overwrite_a=1)[1]:
         return None
-    return factor if shift > floor or factor.smallest_eigenvalue() > floor else None
+    inverses = [np.tril(lapack.dtrtri(lower[p, p].T)[0].T) for p in panels]
 
+    def solve(right: Array, sizes: Sizes) -> Array:
+        result = right.astype(np.float64)
+        firsts = np.searchsorted(sizes, range(0, sizes[-1], _PANEL), side="right")
+        steps = list(zip(panels, inverses, firsts, strict=False))
+        # Both passes read the factor by rows, which the smaller systems never reach.
+        for p, inverse, first in steps:
+            rows = result[min(first, len(right) - 1) :]
+            rest = rows[:, p] - rows[:, : p.start] @ lower[p, : p.start].T
+            rows[:, p] = rest @ inverse.T
+        result = np.where(np.arange(n) < sizes[:, None], result, 0)
+        for p, inverse, first in reversed(steps):
+            result[first:, p] = solved = result[first:, p] @ inverse
+            result[first:, : p.start] -= solved @ lower[p, : p.start]
+        return result
 
-def _by_exact_factor(
-    factor: GramFactor, labels: Array, sizes: Sizes, excess: Array
-) -> Array | None:
-    if not excess.any():
-        return factor.solve(labels[None], sizes)
-
-    def apply(vectors: Array, images: Array, rows: Sizes) -> Array:
-        return images - excess[rows, None] * vectors
-
-    return _conjugate_gradients(apply, factor.solve, labels, sizes)
+    if shift > floor:
+        return solve
+    # Two steps of inverse iteration estimate the smallest eigenvalue.
+    probe = solve(np.random.default_rng(0).standard_normal((1, n)), np.array([n]))
+    smallest = np.linalg.norm(probe) / np.linalg.norm(solve(probe, np.array([n])))
+    return solve if smallest > floor else None
 
 
 def _conjugate_gradients(
-    apply: Callable[[Array, Array, Sizes], Array],
+    multiply: Callable[[Array, Array, Sizes], Array],
     precondition: Callable[[Array, Sizes], Array],
-    labels: Array,
+    contexts: Contexts,
     sizes: Sizes,
 ) -> Array | None:
     """Solve all the systems at once (scipy's takes one at a time), helped by the factor.
 
-    `apply` multiplies vectors by the matrices of the systems in `rows`. It is also told
+    `multiply` applies the matrices of the systems in `rows` to vectors. It is also told
     LLᵀ times the vectors, which a recurrence gives for nothing.
     """
-    scale = np.abs(labels).max() or 1.0
-    labels = np.divide(labels, scale, dtype=np.float64)
+    scale = np.abs(contexts.labels).max() or 1.0
+    labels = np.divide(contexts.labels, scale, dtype=np.float64)
     residual = np.where(np.arange(len(labels)) < sizes[:, None], labels, 0)
     direction = precondition(labels[None], sizes)
     solution, rows = np.zeros_like(residual), np.arange(len(sizes))
@@ -142,7 +148,7 @@ def _conjugate_gradients(
                 each[unfinished]
                 for each in (rows, residual, direction, image, energy, goal)
             )
-        product = apply(direction, image, rows)
+        product = multiply(direction, image, rows)
         step = (energy / np.vecdot(direction, product))[:, None]
         residual -= step * product
         correction = precondition(residual, sizes[rows])

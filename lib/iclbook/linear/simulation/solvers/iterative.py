@@ -1,4 +1,7 @@
-"""Iteration, which applies H and Hᵀ as two n × d products and stores no matrix."""
+"""Solvers that apply H and Hᵀ as two n × d products, and store no matrix.
+
+They are fastest when the queries and the context averages lie along their principal axes.
+"""
 
 from collections.abc import Callable
 
@@ -6,119 +9,161 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from iclbook.linear.simulation.contexts import Contexts
-from iclbook.linear.simulation.solvers.message_passing import MessagePassing
 from iclbook.validation import Array
 
 Operator = Callable[[Array], Array]
 
 RESIDUAL = 1e-9
 MAX_ITERATIONS = 3000
-_SINGLE_PRECISION_LOAD = 1.1  # contexts a parameter; the condition number is then 2000
+_SINGLE_PRECISION_LOAD = 1.1  # contexts a weight; the condition number is then 2000
 _SINGLE_PRECISION_RESIDUAL = 1e-5
 _MAX_ROUNDS = 8
+_FEWEST_BATCHES = 12  # more would save few passes
+_LARGEST_BATCH = 2048
 _HARMLESS_IMBALANCE = 100
 _LEAST_RESIDUAL = 1e-14  # about what rounding leaves
 
 
-class ConvergenceError(RuntimeError):
-    """Iteration cannot find the weights, and the matrix of a direct solver does not fit in memory.
+def gram_cg(contexts: Contexts, ridge: float) -> Array | None:
+    """Conjugate gradients on HHᵀ, up to the threshold. A sum of the Hs has the least norm."""
+    (n, d), goal = contexts.queries.shape, _residual_goal(contexts)
+    if n > contexts.weight_count or goal < _LEAST_RESIDUAL:
+        return None
 
-    Examples
-    --------
-    >>> from iclbook import linear
-    >>> try:
-    ...     s = linear.simulate(d=5, tau=1.2, kappa=2, alpha=10, pools=1)
-    ... except linear.ConvergenceError:
-    ...     print("raise the ridge, or memory_limit_gb")
+    def gram(a: Array) -> Array:
+        return contexts.predict(contexts.combine(a)) + n * ridge / d * a
+
+    found = _conjugate_gradients(gram, contexts.labels, goal)
+    return None if found is None else contexts.combine(found)
+
+
+def relaxation_cg(contexts: Contexts, ridge: float) -> Array | None:
+    """Conjugate gradients on R, past the threshold."""
+    goal = _residual_goal(contexts)
+    if len(contexts) <= contexts.weight_count or goal < _LEAST_RESIDUAL:
+        return None
+    relax, source, scale = _scaled_system(contexts, ridge)
+    found = _conjugate_gradients(relax, source, goal)
+    return None if found is None else scale * found
+
+
+def message_passing(contexts: Contexts, ridge: float) -> Array | None:
+    """Rounds of `_rough_solver`, each on the true residual, well past the threshold."""
+    goal, load = _residual_goal(contexts), len(contexts) / contexts.weight_count
+    if load < _SINGLE_PRECISION_LOAD or goal < _LEAST_RESIDUAL:
+        return None
+    relax, source, scale = _scaled_system(contexts, ridge)
+    rough = _rough_solver(contexts, scale, ridge)
+    solution, residual = np.zeros_like(source), source
+    enough = goal * np.linalg.norm(source)
+    for _ in range(_MAX_ROUNDS):
+        if (size := np.linalg.norm(residual)) <= enough:
+            return scale * solution
+        step = rough(residual / size, max(enough / size, _SINGLE_PRECISION_RESIDUAL))
+        if step is None:
+            break
+        solution += size * step
+        residual = source - relax(solution)
+    return None
+
+
+def _scaled_system(contexts: Contexts, ridge: float) -> tuple[Operator, Array, Array]:
+    """R and S of Eq. 15, up to the factor d/n, and the scale that multiplies their rows.
+
+    It gives the annealed R a unit diagonal, so that the condition number depends on τ alone.
     """
-
-
-def _gave_up(n: int, residual: float, goal: float) -> ConvergenceError:
-    return ConvergenceError(
-        f"training on n = {n} contexts did not converge: the residual is {residual:.1e}, "
-        f"against a goal of {goal:.2g}. Raise the ridge, move tau away from 1, or raise "
-        "memory_limit_gb so that a direct solver fits"
-    )
-
-
-def solve(contexts: Contexts, ridge: float) -> Array:
-    """Fastest when the queries and the context averages are given along their principal axes."""
-    (n, d), width = contexts.queries.shape, contexts.averages.shape[1]
-    shift, goal = n * ridge / d, _residual_goal(contexts)
-    if n <= d * width:  # a solution made of the Hs has the least norm
-
-        def gram(weights: Array) -> Array:
-            return contexts.predict(contexts.combine(weights)) + shift * weights
-
-        return contexts.combine(_conjugate_gradients(gram, contexts.labels, goal, n))
-
-    # Dividing by the annealed R leaves a condition number that depends on τ alone.
-    variances = contexts.query_variances()
-    power = np.einsum("ij,ij->j", contexts.averages, contexts.averages)
-    scale = 1 / np.sqrt(np.outer(variances, power) + shift)
-    chunks = list(contexts.chunks())
-    source = scale * sum(chunk.combine(chunk.labels) for chunk in chunks)
+    (n, d), chunks = contexts.queries.shape, list(contexts.chunks())
+    shift, squares = n * ridge / d, np.einsum("ij,ij->j", *[contexts.averages] * 2)
+    scale = 1 / np.sqrt(np.outer(contexts.query_variances(), squares) + shift)
 
     def relax(scaled: Array) -> Array:
-        """R of Eq. 15, up to the factor d/n, with its rows and columns scaled."""
         learned = scale * scaled
         pulls = (chunk.combine(chunk.predict(learned)) for chunk in chunks)
         return scale * sum(pulls, shift * learned)
 
-    if n >= _SINGLE_PRECISION_LOAD * d * width:
-        rough = MessagePassing(contexts, variances, power, shift)
-        if (solution := _refine(rough, relax, source, goal)) is not None:
-            return scale * solution
-    return scale * _conjugate_gradients(relax, source, goal, n)
+    return relax, scale * sum(chunk.combine(chunk.labels) for chunk in chunks), scale
+
+
+def _rough_solver(
+    contexts: Contexts, scale: Array, ridge: float
+) -> Callable[[Array, float], Array | None]:
+    """The cavity method as an algorithm for `_scaled_system`, in single precision.
+
+    Each batch of contexts pulls on P with the errors that it would make had it been left
+    out. If all batches speak at once, a pass over the contexts gains as much as a step of
+    conjugate gradients. Here they speak in turn, so each hears the latest P, and at τ = 2
+    that saves two passes in five. The leverages and the diagonal only set the speed: they
+    cancel at a fixed point, which therefore solves the system.
+    """
+    (n, d), count = (
+        contexts.queries.shape,
+        max(_FEWEST_BATCHES, len(contexts) // _LARGEST_BATCH),
+    )
+    # Each factor is brought to unit size first, or it might leave single precision's range.
+    x_size = np.sqrt(contexts.query_variances())[:, None]
+    v_size = np.sqrt(np.einsum("ij,ij->j", *[contexts.averages] * 2))[:, None]
+    gains, shift = (
+        (x_size * v_size.T * scale).astype("f"),
+        (n * ridge / d * scale**2).astype("f"),
+    )
+    # The diagonal of Σ uHHᵀ + shift, and each context's u = 1/(1 + leverage), fix each other.
+    inverse = gains**2 / (shift + gains**2 * np.float32(1 - np.sum(gains**2) / n))
+    batches = []
+    for i in range(count):
+        part = contexts[i * n // count : (i + 1) * n // count]
+        # A context is a column, where the steps between products are fastest.
+        x = np.divide(part.queries.T, x_size, out=np.empty((d, len(part)), "f"))
+        v = np.divide(
+            part.averages.T, v_size, out=np.empty((len(v_size), len(part)), "f")
+        )
+        u = 1 / (1 + np.einsum("ij,ij->j", inverse @ (squares := v * v), x * x))
+        batches.append((x, v, u, gains**2 * (squares @ u)))
+    diagonal = shift + sum(load for *_, load in batches)
+    batches = [(x, v, u, load / diagonal) for x, v, u, load in batches]
+    inverse, ones = gains**2 / diagonal, np.ones(d, "f")
+
+    def solve(source: Array, goal: float) -> Array | None:
+        """To a residual of about `goal`, for a source of norm 1. None if it stalls."""
+        # P carries the gains, and is always source/diagonal plus each batch's last message.
+        learned = source.astype("f") * gains
+        messages = [(learned - learned / diagonal) / count] * count
+        errors = [np.zeros_like(u) for _, _, u, _ in batches]
+        for _ in range(MAX_ITERATIONS // _MAX_ROUNDS):
+            before = learned.copy()
+            for index, (x, v, u, share) in enumerate(batches):
+                work, error = learned @ v, errors[index]
+                work *= x
+                error += u * (ones @ work - error)  # a product adds rows faster than sum
+                pull = np.multiply(x, error, out=work) @ v.T
+                pull *= inverse
+                message = share * learned - pull
+                learned += message - messages[index]
+                messages[index] = message
+            change = np.linalg.norm((learned - before) / gains)
+            if change <= goal:
+                return learned / gains
+            if not change < 1e4:
+                break
+        return None
+
+    return solve
 
 
 def _residual_goal(contexts: Contexts) -> float:
     """A few huge contexts would fill the residual, and hide the errors on all the others."""
     powers = np.sort(np.vecdot(contexts.averages, contexts.averages))[::-1]
-    count = int(np.count_nonzero(powers))
-    parameters = contexts.queries.shape[1] * contexts.averages.shape[1]
-    # It takes a context for each parameter to fix P, and R squares their sizes.
-    largest, needed = (
-        powers[[0, parameters]]
-        if count > parameters
-        else np.sqrt(powers[[0, count // 2]])
-    )
-    if largest <= _HARMLESS_IMBALANCE * needed:
-        return RESIDUAL
-    goal = float(RESIDUAL * _HARMLESS_IMBALANCE * needed / largest)
-    if goal < _LEAST_RESIDUAL:
-        raise ConvergenceError(
-            f"the n = {len(contexts)} contexts differ too much in size for iteration. Give "
-            "tasks of more similar norms, or raise memory_limit_gb so that a direct solver fits"
-        )
-    return goal
+    # It takes a context for each weight to fix P, and R squares their sizes.
+    if (count := np.count_nonzero(powers)) > contexts.weight_count:
+        imbalance = powers[0] / powers[contexts.weight_count]
+    else:
+        imbalance = np.sqrt(powers[0] / powers[count // 2]) if count else 1
+    return float(RESIDUAL * min(_HARMLESS_IMBALANCE / imbalance, 1))
 
 
-def _refine(
-    rough: MessagePassing, apply: Operator, right: Array, goal: float
-) -> Array | None:
-    """Single precision is twice as fast, and a second round on the true residual mends it."""
-    solution, residual = np.zeros_like(right), right
-    enough = goal * np.linalg.norm(right)
-    for _ in range(_MAX_ROUNDS):
-        if (size := np.linalg.norm(residual)) <= enough:
-            return solution
-        gain = max(float(enough / size), _SINGLE_PRECISION_RESIDUAL)
-        step = rough.solve(residual / size, gain, MAX_ITERATIONS // _MAX_ROUNDS)
-        if step is None:
-            break
-        solution += size * step
-        residual = right - apply(solution)
-    return None
-
-
-def _conjugate_gradients(apply: Operator, right: Array, goal: float, n: int) -> Array:
+def _conjugate_gradients(apply: Operator, right: Array, goal: float) -> Array | None:
     def flat(vector: Array) -> Array:
         return apply(vector.reshape(right.shape)).ravel()
 
     operator = LinearOperator((right.size, right.size), flat, dtype=right.dtype)
     solution, unfinished = cg(operator, right.ravel(), rtol=goal, maxiter=MAX_ITERATIONS)
-    if unfinished:
-        left = np.linalg.norm(flat(solution) - right.ravel()) / np.linalg.norm(right)
-        raise _gave_up(n, float(left), goal)
-    return solution.reshape(right.shape)
+    return None if unfinished else solution.reshape(right.shape)

@@ -1,4 +1,4 @@
-"""Compiled loops that apply the leading blocks of a triangular matrix to a few vectors.
+"""Compiled loops for `gram_single`, which apply a triangle's leading blocks to a few vectors.
 
 BLAS copies a matrix before it multiplies, which for so few vectors takes longer than the
 arithmetic. Here four rows are read once, and serve every vector while they are in the cache.
@@ -12,11 +12,43 @@ from collections.abc import Iterable
 import numba
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from iclbook.compiling import compiled
+from iclbook.linear.simulation.contexts import Contexts
 from iclbook.validation import Array, Sizes
 
 Single = NDArray[np.float32]
+
+
+def factorise(
+    contexts: Contexts, shift: float, panel: int
+) -> tuple[Array, Single | None]:
+    """T with T + Tᵀ = HHᵀ, and U with UᵀU ≈ HHᵀ + shift, or None if there is no such U."""
+    n = len(contexts) + -len(contexts) % 4
+    x, v = (
+        np.vstack([rows, np.zeros((n - len(rows), rows.shape[1]))])
+        for rows in (contexts.queries, contexts.averages)
+    )
+    space, single = np.empty(n * n + 3), np.empty((n, n), np.float32)
+    # The loops load T fastest from a boundary of 32 bytes.
+    half = space[-space.ctypes.data % 32 // 8 :][: n * n].reshape(n, n)
+    for low in range(0, n, panel):
+        rows = slice(low, low + panel)
+        _store_rows(x[rows] @ x[low:].T, v[rows] @ v[low:].T, low, half, single)
+    single.flat[:: n + 1] += shift
+    lower, failed = lapack.spotrf(single.T, lower=1, clean=0, overwrite_a=1)
+    return half, None if failed else lower.T
+
+
+def solve(u: Single, right: Array, sizes: Sizes) -> Array:
+    """(UᵀU)⁻¹ times each row of `right`."""
+    result = right.astype(np.float32)
+    _forward(u, result, sizes[-len(right) :])
+    if len(right) < len(sizes):
+        result = np.where(np.arange(right.shape[1]) < sizes[:, None], result, 0)
+    _backward(u, result, sizes)
+    return result.astype(np.float64)
 
 
 @numba.njit()
@@ -26,7 +58,7 @@ def _span(start: int, stop: int) -> Iterable[int]:
 
 
 @compiled
-def store_rows(left: Array, right: Array, low: int, half: Array, single: Single) -> None:
+def _store_rows(left: Array, right: Array, low: int, half: Array, single: Single) -> None:
     """`left * right` are rows of a symmetric G, from the row and the column `low` on.
 
     They go into `single`, and into the triangle `half` with half + halfᵀ = G.
@@ -63,7 +95,7 @@ def multiply(t: Array, vectors: Array, sizes: Sizes, shifts: Array) -> Array:
 
 
 @compiled
-def solve_transposed(u: Single, x: Single, sizes: Sizes) -> None:
+def _forward(u: Single, x: Single, sizes: Sizes) -> None:
     """Overwrites each x with (Uᵀ)⁻¹x."""
     for i in range(0, len(u), 4):
         for row in _span(i, i + 4):
@@ -82,7 +114,7 @@ def solve_transposed(u: Single, x: Single, sizes: Sizes) -> None:
 
 
 @compiled
-def solve(u: Single, x: Single, sizes: Sizes) -> None:
+def _backward(u: Single, x: Single, sizes: Sizes) -> None:
     """Overwrites each x with U⁻¹x."""
     for i in range(len(u) - 4, -1, -4):
         for k, size in enumerate(sizes):
