@@ -1,21 +1,24 @@
 """Training through the store: checkpoints, and life without PyTorch."""
 
 import importlib.util
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import jupytext
 import numpy as np
 import pytest
+from nbformat.v4 import new_code_cell
 
 from iclbook import runs
 from iclbook.experiments.ablations import ablations
 from iclbook.experiments.whole_context import TrainedModel, model_test
+from iclbook.locations import BOOK_ROOT
 from iclbook.manifold import Environment, transformers
 from iclbook.manifold.transformers import Recipe, Shape
 from iclbook.runs import executors
+from quick_kernel import execute
 
 pytestmark = pytest.mark.slow
 SIZES = {"n": 32, "updates": 20, "prompts": 20, "seeds": 1}
@@ -38,7 +41,9 @@ def in_this_process(monkeypatch):
     monkeypatch.setattr(executors, "local_processes", ThreadPoolExecutor)
 
 
-def test_a_killed_training_resumes_and_ends_with_the_same_numbers(tmp_path, reader_store):
+def test_a_killed_training_resumes_and_ends_with_the_same_numbers(
+    in_this_process, reader_store
+):
     script = f"""
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -106,13 +111,10 @@ def test_without_pytorch_a_model_names_the_extra(monkeypatch):
             use()
 
 
-def test_without_pytorch_a_chapter_runs_from_what_is_stored(tmp_path):
+def test_without_pytorch_a_chapter_runs_from_what_is_stored(reader_store):
     """.ci/check-install does the same for geometry/workspace_experiment."""
-    (tmp_path / "sitecustomize.py").write_text(WITHOUT_TORCH)
-    hidden = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
-    assert python("import torch", env=hidden).returncode == 1
-    command = ["run", "beyond/what_it_learned", "--out", "run"]
-    done = python(
-        f"from iclbook import cli; cli.main({command})", cwd=tmp_path, env=hidden
-    )
-    assert done.returncode == 0, done.stderr
+    notebook = jupytext.read(BOOK_ROOT / "chapters/beyond/what_it_learned.md")
+    unloaded = "assert 'torch' not in __import__('sys').modules"
+    notebook.cells.insert(0, new_code_cell(WITHOUT_TORCH + unloaded))
+    execute(notebook, reader_store, draw=False)  # which asserts that every cell runs
+    assert not reader_store.exists()
