@@ -18,7 +18,8 @@ launch_buttons:
   colab_url: ""
 
 sphinx:
-  extra_extensions: [sphinx_exercise, iclbook.publish.sphinx]
+  extra_extensions:
+    [sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx_exercise, iclbook.publish.sphinx]
   config:
     # A chapter offers its own download, in a form that plain Jupyter can show.
     html_copy_source: false
@@ -32,6 +33,19 @@ sphinx:
     # Equations carry the paper's numbers, not the chapter's.
     math_numfig: false
     nitpicky: true
+    # The reference. In a docstring, `this` is code.
+    default_role: literal
+    add_module_names: false
+    toc_object_entries: false
+    autodoc_default_options: {members: true, inherited-members: true, no-value: true}
+    autodoc_inherit_docstrings: false
+    autodoc_member_order: bysource
+    autodoc_preserve_defaults: true
+    autodoc_typehints: none
+    napoleon_attr_annotations: false
+    napoleon_google_docstring: false
+    napoleon_use_param: false
+    napoleon_custom_sections: [[Attributes, params_style]]
     bibtex_default_style: plain
     mathjax3_config:
       tex:

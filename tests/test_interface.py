@@ -5,22 +5,25 @@ import doctest
 import importlib
 import inspect
 import re
+import subprocess
 import sys
 from importlib.metadata import packages_distributions
 
 import pytest
+from bs4 import BeautifulSoup
 from IPython.core.interactiveshell import InteractiveShell
 
 from iclbook.locations import BOOK_ROOT, LIBRARY
-from iclbook.publish import cache, interface
+from iclbook.publish import cache
 from iclbook.publish.chapters import read_chapters
+from iclbook.publish.sphinx.generated import modules_with
 
 PUBLIC = {
-    f"{module}.{entry.name}": entry
-    for module, entries in interface.public_names().items()
-    for entry in entries
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in map(importlib.import_module, sorted(modules_with("__all__ =")))
+    for name in module.__all__
 }
-CALLABLE = [name for name, entry in PUBLIC.items() if entry.signature is not None]
+CALLABLE = [n for n, v in PUBLIC.items() if inspect.isclass(v) or inspect.isroutine(v)]
 PROGRAMS = {
     name: "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
     for name, notebook in read_chapters(BOOK_ROOT).items()
@@ -72,40 +75,59 @@ def test_a_private_name_would_be_noticed():
     assert not names_used(program) & PUBLIC.keys()
 
 
-def test_the_reference_describes_every_exported_name():
-    exported = {
-        f"{module}.{name}"
-        for module in interface.public_names()
-        for name in importlib.import_module(module).__all__
+WITHOUT_TORCH = """
+import importlib.machinery, pathlib, sys
+find = importlib.machinery.PathFinder.find_spec
+importlib.machinery.PathFinder.find_spec = lambda name, *rest: (
+    None if name == "torch" else find(name, *rest)
+)
+from iclbook.locations import BOOK_ROOT
+from iclbook.publish.typesetting import _typeset
+page = (BOOK_ROOT / "docs/reference.md").read_bytes()
+_typeset(BOOK_ROOT, {"index.md": page, "_toc.yml": b"root: index"}, pathlib.Path.cwd())
+"""
+
+
+@pytest.mark.slow
+def test_the_reference_describes_every_exported_name_even_without_pytorch(tmp_path):
+    subprocess.run([sys.executable, "-c", WITHOUT_TORCH], cwd=tmp_path, check=True)
+    page = BeautifulSoup((tmp_path / "index.html").read_bytes(), "html.parser")
+    described = {
+        f"{module.h2.text.rstrip('#')}.{entry.h3.code.text}": entry.dd.text.strip()
+        for module in page.select("section:has(> h2)")
+        for entry in module.select("section:has(> h3)")
     }
-    assert exported == PUBLIC.keys()
-    assert [name for name, entry in PUBLIC.items() if not entry.docstring] == []
+    assert described.keys() == PUBLIC.keys()
+    for name, text in described.items():
+        # A constant with no comment would show the docstring of its type.
+        of_type = (type(PUBLIC[name]).__doc__ or "?")[:15]
+        assert text and not text.startswith(of_type), name
+    assert "|measured − expected|" in described["iclbook.claims.close"]
+    regressor = described["iclbook.manifold.LocalRegressor"]
+    assert "predict(X, return_std=False)" in regressor and "get_params" not in regressor
+    assert "\\_" not in page.text and "doctest" not in page.text
 
 
 @pytest.mark.parametrize("name", CALLABLE)
 def test_a_docstring_explains_every_parameter(name):
-    value, entry = resolve(name), PUBLIC[name]
+    value, docstring = PUBLIC[name], inspect.getdoc(PUBLIC[name])
     is_builtin = isinstance(value, type) and issubclass(value, Exception | dict)
     wanted = set() if is_builtin else set(inspect.signature(value).parameters)
-    section = re.search(
-        r"(?:Parameters|Attributes)\n-+\n(.*?)\n\n", entry.docstring, re.S
-    )
+    section = re.search(r"(?:Parameters|Attributes)\n-+\n(.*?)\n\n", docstring, re.S)
     terms = re.findall(r"^\S.*", section[1], re.M) if section else []
     explained = set(re.findall(r"\w+", " ".join(terms)))
-    if "Attributes\n" in entry.docstring:  # a result, which nobody calls
+    if "Attributes\n" in docstring:  # a result, which nobody calls
         known = {*dir(value), *wanted, *value.__annotations__}
         assert explained and explained <= known
         return
     assert explained == wanted
-    shown = ast.parse(f"def f({entry.signature}): ...")
-    assert {node.arg for node in ast.walk(shown) if isinstance(node, ast.arg)} == wanted
 
 
 @pytest.mark.parametrize("name", CALLABLE)
 @pytest.mark.slow
 def test_a_docstrings_example_runs_by_itself(name):
     InteractiveShell.clear_instance()  # Sphinx leaves one, which would take the output
-    example = doctest.DocTestParser().get_doctest(PUBLIC[name].docstring, {}, name, "", 0)
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, "", 0)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
     assert attempted and not failed
 

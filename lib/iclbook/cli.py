@@ -4,9 +4,7 @@ import io
 import logging
 import signal
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +23,10 @@ _edition = click.option(
     "--edition",
     type=click.Choice(["reader", "student", "instructor"]),
     default="reader",
-    show_default=True,
     help="With solutions folded, left out, or laid open.",
 )
 _jobs = click.option(
-    "--jobs",
-    type=click.IntRange(min=1),
-    default=usable_cores,
-    help="Local processes to use.  [default: one a core]",
+    "--jobs", type=click.IntRange(1), default=usable_cores(), help="Processes to use."
 )
 _scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Compute heavy runs on this Dask scheduler."
@@ -59,42 +53,27 @@ class _Interrupted(BaseException):
     """In place of KeyboardInterrupt, which Sphinx would catch and report as an error."""
 
 
-@contextmanager
-def _stopping_tidily() -> Iterator[None]:
-    """On Ctrl-C, and on the SIGTERM with which a job manager ends a job."""
-
-    def interrupt(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # a second one need not be tidy
-        raise _Interrupted(number)
-
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = {n: signal.signal(n, interrupt) for n in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _interrupt(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_DFL)  # a second one need not be tidy
+    raise _Interrupted(number)
 
 
 class _Commands(click.Group):
     """Shows the library's log, and a mendable error as its message alone."""
 
-    def main(self, *arguments: Any, **options: Any) -> Any:
+    def invoke(self, ctx: click.Context) -> Any:
         # Redirected output on Windows is in a code page, which has no ✓ and no τ.
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
-        return super().main(*arguments, **options)
-
-    def invoke(self, ctx: click.Context) -> Any:
+        for number in (signal.SIGINT, signal.SIGTERM):  # Ctrl-C, and a job manager
+            before = signal.signal(number, _interrupt)
+            ctx.call_on_close(partial(signal.signal, number, before))
         log, handler = logging.getLogger("iclbook"), _Echo()
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         try:
-            with _stopping_tidily():
-                return super().invoke(ctx)
+            return super().invoke(ctx)
         except _Interrupted as interruption:
             click.echo("Interrupted. Finished work is kept.", err=True)
             ctx.exit(128 + interruption.args[0])
@@ -106,7 +85,7 @@ class _Commands(click.Group):
             log.removeHandler(handler)
 
 
-@click.group(cls=_Commands)
+@click.group(cls=_Commands, context_settings={"show_default": True})
 @click.version_option(package_name="iclbook")
 def main() -> None:
     """An executable book on the theory of in-context learning."""
@@ -124,7 +103,6 @@ def main() -> None:
     "form",
     type=click.Choice(["html", "pdf", "slides"]),
     default="html",
-    show_default=True,
     help="The site with its notebooks, the whole book for print, or the lectures' slides.",
 )
 @_force
@@ -134,7 +112,7 @@ def build(out: Path | None, edition: Any, form: Any, force: bool, jobs: int) -> 
     from iclbook.publish.build import build as build_book
 
     usual = locations.default_output() / ("" if edition == "reader" else edition) / form
-    build_book(locations.BOOK_ROOT, out or usual, jobs, click.echo, edition, form, force)
+    build_book(locations.BOOK_ROOT, out or usual, jobs, edition, form, force)
 
 
 @main.command(name="list")
@@ -146,8 +124,7 @@ def list_() -> None:
 
     names = read_names(locations.BOOK_ROOT)
     chapters = [
-        [name, names[Path(name).name].title]
-        for name in read_chapters(locations.BOOK_ROOT)
+        [c, names[Path(c).name].title] for c in read_chapters(locations.BOOK_ROOT)
     ]
     click.echo(tabulate(chapters, ["chapter", "title"]) + "\n")
     results = [
@@ -163,13 +140,10 @@ def params(chapter: str) -> None:
     from iclbook.publish.rerun.parameters import declared, find_chapter
 
     _, notebook = find_chapter(locations.BOOK_ROOT, chapter)
-    rows = [
-        [p.name, str(p.default), p.allowed, p.meaning]
-        for p in declared(notebook).values()
-    ]
-    click.echo(
-        tabulate(rows, ["name", "default", "allowed", "meaning"], disable_numparse=True)
-    )
+    found = declared(notebook).values()
+    rows = [[p.name, str(p.default), p.allowed, p.meaning] for p in found]
+    titles = ["name", "default", "allowed", "meaning"]
+    click.echo(tabulate(rows, titles, disable_numparse=True))
 
 
 @main.command()
@@ -203,44 +177,21 @@ def params(chapter: str) -> None:
     "--max-minutes",
     type=_LIMIT,
     default=120,
-    show_default=True,
     help="Refuse a run estimated to need more time than this on one core.",
 )
 @click.option(
     "--max-gb",
     type=_LIMIT,
     default=8,
-    show_default=True,
     help="Refuse a run estimated to need more memory than this.",
 )
-def run(
-    chapter: str,
-    pairs: tuple[tuple[str, str], ...],
-    files: tuple[Path, ...],
-    out: Path,
-    edition: Any,
-    force: bool,
-    **resources: Any,
-) -> None:
+def run(pairs: list[tuple[str, str]], files: list[Path], **options: Any) -> None:
     """Run CHAPTER with new parameters, leaving the book as it is."""
-    from iclbook.publish.rerun import given_values
-    from iclbook.publish.rerun.run import Resources
+    from iclbook.publish.rerun.given_values import from_file, from_options
     from iclbook.publish.rerun.run import run as run_chapter
 
-    given: dict[str, given_values.GivenTexts] = {}
-    for file in files:
-        given |= given_values.from_file(file)
-    given |= given_values.from_options(pairs)
-    run_chapter(
-        locations.BOOK_ROOT,
-        chapter,
-        given,
-        out,
-        Resources(**resources),
-        click.echo,
-        force,
-        edition,
-    )
+    given = {name: texts for file in files for name, texts in from_file(file).items()}
+    run_chapter(locations.BOOK_ROOT, given=given | from_options(pairs), **options)
 
 
 @main.command()
@@ -263,14 +214,12 @@ def run(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     default="marks.csv",
-    show_default=True,
     help="File for the table.",
 )
 @click.option(
     "--seconds",
     type=click.IntRange(min=1, max=86_400),
     default=60,
-    show_default=True,
     help="Time allowed for each cell of a student's, with its checks.",
 )
 @click.option("--force", is_flag=True, help="Replace the --out file if it exists.")
@@ -280,11 +229,11 @@ def run(
     help="Run the students' code with your own rights, and not under bubblewrap.",
 )
 @_jobs
-def mark(folder: Path, out: Path, **options: Any) -> None:
+def mark(**options: Any) -> None:
     """Mark the handed-in notebooks in FOLDER with the book's own checks."""
     from iclbook.publish.marking.mark import mark as mark_folder
 
-    mark_folder(locations.BOOK_ROOT, folder, out, report=click.echo, **options)
+    mark_folder(locations.BOOK_ROOT, **options)
 
 
 @main.command()
@@ -298,5 +247,5 @@ def reproduce(result: str, jobs: int, scheduler: str | None, store: Path | None)
     from iclbook.publish.rerun.parameters import unknown
 
     if not (stored := catalogue.CATALOGUE.get(result)):
-        raise BookError(unknown("stored result", result, list(catalogue.CATALOGUE)))
+        raise BookError(unknown("stored result", result, catalogue.CATALOGUE))
     catalogue.reproduce(stored, store or locations.reader_store(), jobs, scheduler)

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from iclbook.locations import BOOK_ROOT
-from iclbook.publish import quoted
-from iclbook.publish.chapters import read_chapters
+from iclbook.publish.chapters import quoted, read_chapters
 from iclbook.publish.rerun.parameters import declared
 
 pytestmark = pytest.mark.slow
@@ -154,7 +153,7 @@ def test_a_chapter_stays_true(rerun, chapter, regime, exercises):
 def test_the_prose_follows_a_run_that_shows_something_else(
     rerun, chapter, values, name, words
 ):
-    assert quoted.texts(rerun(chapter, values)[1])[name] == repr(words)
+    assert quoted(rerun(chapter, values)[1])[name] == repr(words)
 
 
 def test_a_cell_that_warns_or_raises_is_noticed(rerun):

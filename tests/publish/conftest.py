@@ -1,12 +1,17 @@
 """A book of two short chapters, with the real configuration."""
 
+import copy
 import shutil
 
 import pytest
 from click.testing import CliRunner
 
 from iclbook import cli, locations
+from iclbook.publish import cache, execution
+from iclbook.publish.rerun import run
 
+#: By their code, the cells that any test has executed, and the error that stopped them.
+EXECUTED = {}
 CHAPTER = """---
 jupytext: {text_representation: {extension: .md, format_name: myst}}
 kernelspec: {display_name: Python 3, language: python, name: python3}
@@ -30,8 +35,6 @@ seed = 0  # fixes nothing
 from iclbook.book.page import quote
 from iclbook.claims import claim, close
 
-with open(LOG, "a") as log:
-    print("NAME", file=log)
 quote(answer=6 * 7)
 check = close(1, 1).rejects("three", 3)
 claim("test.NAME", "One is $|1|$, exactly.", check, equations=[NUMBER])
@@ -41,7 +44,7 @@ claim("test.NAME", "One is $|1|$, exactly.", check, equations=[NUMBER])
 
 class Book:
     def __init__(self, root):
-        self.root, self.site, self.log = root, root / "_build/html", root / "executed.txt"
+        self.root, self.site, self.executed = root, root / "_build/html", []
 
     def write(self, name, text):
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -55,11 +58,29 @@ class Book:
     def append(self, name, text):
         self.write(name, (self.root / name).read_text(encoding="utf-8") + text)
 
+    def execute(self, notebook, *rest):
+        """Code that another test has run needs no second kernel."""
+        self.executed.append(notebook.cells[0].source.split()[1])
+        cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+        if (code := tuple(cell.source for cell in cells)) not in EXECUTED:
+            try:
+                execution.execute(notebook, *rest)
+                EXECUTED[code] = copy.deepcopy((cells, notebook.metadata)), None
+            except execution.CellError as error:
+                EXECUTED[code] = copy.deepcopy((cells, notebook.metadata)), error
+        (done, metadata), error = EXECUTED[code]
+        notebook.metadata.language_info = metadata.language_info
+        for cell, same in zip(cells, copy.deepcopy(done), strict=True):
+            cell.update(outputs=same.outputs, execution_count=same.execution_count)
+        if error:
+            raise error
+        return notebook
+
     def build(self, *options):
-        """The command's result, and the chapters that really ran."""
-        self.log.write_text("")
+        """The command's result, and the chapters that it executed."""
+        self.executed = []
         result = CliRunner().invoke(cli.main, ["build", *options], catch_exceptions=False)
-        return result, sorted(self.log.read_text().split())
+        return result, sorted(self.executed)
 
 
 @pytest.fixture
@@ -67,7 +88,7 @@ def book(tmp_path, monkeypatch):
     book = Book(tmp_path / "a bóok")
     for name, number in [("first", "2"), ("second", "1")]:
         text = CHAPTER.replace("NAME", name).replace("NUMBER", number)
-        book.write(f"chapters/landau/{name}.md", text.replace("LOG", repr(str(book.log))))
+        book.write(f"chapters/landau/{name}.md", text)
     book.write("chapters/landau/equations.yml", "count: 3\ndefinitions: {3: a symbol}")
     book.write(
         "index.md", "# Book\n\n```{ledger} claims\n```\n\n```{ledger} coverage\n```\n"
@@ -79,6 +100,8 @@ def book(tmp_path, monkeypatch):
         shutil.copy(locations.BOOK_ROOT / name, book.root)
     monkeypatch.setattr(locations, "BOOK_ROOT", book.root)
     monkeypatch.setattr(locations, "LIBRARY", book.root / "lib")
+    for module in (cache, run):
+        monkeypatch.setattr(module, "execute", book.execute)
     return book
 
 

@@ -5,17 +5,13 @@ import re
 
 import pytest
 
+from iclbook.publish import cache
+from iclbook.publish.chapters import quoted, read_chapters
+
 pytestmark = pytest.mark.slow
 
 
-def test_the_site_has_numbers_links_claims_and_needs_no_network(
-    book, tmp_path, monkeypatch
-):
-    decoy = tmp_path / "kernels/python3"
-    decoy.mkdir(parents=True)
-    (decoy / "kernel.json").write_text('{"argv": ["false"], "language": "python"}')
-    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
-
+def test_the_site_has_numbers_links_claims_and_needs_no_network(book, tmp_path):
     site = tmp_path / "my site"
     result, executed = book.build("--out", str(site))
     assert (result.exit_code, executed) == (0, ["first", "second"]), result.output
@@ -42,54 +38,60 @@ def test_the_site_has_numbers_links_claims_and_needs_no_network(
 
 
 def test_only_code_and_the_library_cause_execution(book):
-    assert book.build()[1] == ["first", "second"]
+    def executed():
+        book.executed = []
+        first = cache.fill(book.root, read_chapters(book.root), 1)["landau/first"]
+        return book.executed, "words, with" in str(first), quoted(first)["answer"]
 
+    assert executed() == (["first", "second"], False, "42.0")
     book.edit("chapters/landau/first.md", "Some prose", "New\n\n+++\n\nwords")
-    assert book.build()[1] == []
-    assert "words, with" in (book.site / "chapters/landau/first.html").read_text("utf-8")
+    assert executed() == ([], True, "42.0")
 
     book.edit("chapters/landau/first.md", "6 * 7", "6 * 8")
-    assert book.build()[1] == ["first"]
-    assert ">48.0<" in (book.site / "chapters/landau/first.html").read_text("utf-8")
+    assert executed() == (["first"], True, "48.0")
 
+    path = book.root / "chapters/landau/first.md"  # as Windows saves it
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     book.write("lib/cli.py", "# changed")
     book.write("lib/publish/build.py", "# changed")
-    assert book.build()[1] == []
+    assert executed() == ([], True, "48.0")
 
     book.write("lib/module.py", "# changed")
-    assert book.build()[1] == ["first", "second"]
+    assert executed() == (["first", "second"], True, "48.0")
 
 
-def test_a_chapter_saved_on_windows_is_the_same_chapter(book):
-    book.build()
-    path = book.root / "chapters/landau/first.md"
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    result, executed = book.build()
-    assert (result.exit_code, executed) == (0, []), result.output
+FALSE_CLAIMS = """claim("test.a", "A.", close(1, 2).rejects("three", 3))
+claim("test.b", "B.", close(1, 1).rejects("one", 1))
+claim("test.c", "C.", close(1, 1))
+claim("test.first", "D.", check)
+#"""
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"),
+    ("old", "new", "messages"),
     [
-        ("6 * 7", "1 / 0", "ZeroDivisionError"),
-        ("6 * 7", "__import__('numpy').log(0)", "divide by zero"),
-        ("6 * 7", "__import__('os')._exit(1)", "Kernel died"),
-        ("close(1, 1)", "close(1, 2)", "claim test.first fails"),
-        ("close(1, 1)", "close(1, 1).rejects('one', 1)", "its foil passes"),
-        ('.rejects("three", 3)', "", "claim test.first has no foil"),
-        ("equations=[2]", "equations=[]", "no claim covers these equations: [2]"),
-        ("{eq}`2`", "{eq}`7`", "equation not found: 7"),
-        ("`answer:.1f`", "`missing:.1f`", "missing"),
-        ("Some prose", "$$\ny \\tag{1}\n$$\n\n", "duplicate label of equation 1"),
-        ("kernelspec: {", "kernelspec: {{", "cannot read"),
+        ("seed = 0", "1 / 0", ["ZeroDivisionError"]),
+        ("6 * 7", "__import__('numpy').log(0)", ["divide by zero"]),
+        ("seed = 0", "__import__('os')._exit(1)", ["Kernel died"]),
+        (
+            'claim("test.first"',
+            FALSE_CLAIMS,
+            ["test.a fails", "its foil passes", "test.c has no foil", "equations: [2]"],
+        ),
+        (
+            "Some prose",
+            "{eq}`7`, {glue:text}`absent:.1f`\n\n$$\ny \\tag{1}\n$$\n\n",
+            ["equation not found: 7", "absent", "duplicate label of equation 1"],
+        ),
+        ("kernelspec: {", "kernelspec: {{", ["cannot read"]),
     ],
 )
-def test_a_fault_fails_the_build_every_time(book, old, new, message):
+def test_a_fault_fails_the_build_every_time(book, old, new, messages):
     book.edit("chapters/landau/first.md", old, new)
     for _ in range(2):
         result, _ = book.build()
         assert result.exit_code == 1
-        assert message in result.output
+        assert [message for message in messages if message not in result.output] == []
         assert not (book.site / "index.html").exists()
 
 

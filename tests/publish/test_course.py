@@ -7,8 +7,8 @@ import pytest
 
 from iclbook import cli
 from iclbook.locations import BOOK_ROOT
-from iclbook.publish.answer_cells import with_room_to_answer
 from iclbook.publish.chapters import read_chapters, tagged
+from iclbook.publish.downloads import with_answer_cells
 from iclbook.publish.editions import command_in_edition, in_edition
 from iclbook.publish.marking.exercises import choose, read_exercises
 from iclbook.publish.names import read_names
@@ -51,9 +51,9 @@ def test_a_students_command_reaches_the_kernel_with_no_solution(
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS)
-def test_every_exercise_is_followed_by_its_own_room_to_answer(chapter):
-    lab = with_room_to_answer(in_edition(chapter, CHAPTERS[chapter], "student"), NAMES)
-    sources = [cell.source for cell in lab.cells]
+def test_every_exercise_is_followed_by_its_own_cells_for_the_answer(chapter):
+    lab = in_edition(chapter, CHAPTERS[chapter], "student")
+    sources = [cell.source for cell in with_answer_cells(lab.cells, NAMES)]
     exercises = [exercise for exercise in EXERCISES if exercise.chapter == chapter]
     assert sum(bool(e.check) for e in exercises) == len(tagged(lab, "check"))
     for exercise in exercises:
@@ -62,15 +62,15 @@ def test_every_exercise_is_followed_by_its_own_room_to_answer(chapter):
         )
         below = sources[place + 1 :]
         if not exercise.check:
-            assert below[0].startswith(f"**Your answer to {exercise.title}.**")
+            assert below[0].startswith(f"**Your answer to Exercise {exercise.number}.**")
             continue
         assert (
             f"`{exercise.check}({exercise.check.removeprefix('check_')})`"
             in sources[place]
         )
         assert below[0].startswith(f"def {exercise.check}(answer)")
-        assert below[1].startswith(f"# Your answer to {exercise.title},")
-        assert below[2].startswith(f"**Your reasoning for {exercise.title}.**")
+        assert below[1].startswith(f"# Your answer to Exercise {exercise.number},")
+        assert below[2].startswith(f"**Your reasoning for Exercise {exercise.number}.**")
 
 
 @pytest.mark.parametrize("week", range(1, 7))

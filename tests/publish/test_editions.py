@@ -84,7 +84,7 @@ def test_a_students_run_has_no_trace_of_a_solution_and_numbers_as_the_site_does(
     assert "`iclbook run landau/first --edition student`" in text
 
 
-@pytest.mark.parametrize("mark", [".iclbook-solutions", "001_d-3/.iclbook-run"])
+@pytest.mark.parametrize("mark", [".iclbook-solutions", "001_d-3/.iclbook-solutions"])
 def test_a_students_run_is_not_written_among_answers(course, tmp_path, mark):
     (tmp_path / "out/001_d-3").mkdir(parents=True)
     (tmp_path / "out" / mark).touch()

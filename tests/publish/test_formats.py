@@ -1,7 +1,9 @@
 """The slides and the PDF of the short book. tests/site looks at those of the real one."""
 
 import re
+import subprocess
 import sys
+from types import SimpleNamespace
 
 import pypdf
 import pytest
@@ -67,10 +69,9 @@ def read_lecture(folder, text):
     (path := folder / "talk.md").write_text(text, "utf-8")
     rows = "<tr><td>30</td><td>counting</td></tr><tr><td>60</td><td>looking</td></tr>"
     figure = parsed('<figure><img src="a.png"><figcaption>Dots.</figcaption></figure>')
-    sources = lectures.Sources(
-        {"fig-dots": figure.figure}, {"landau/first": {"answer": "-1.5"}}
-    )
-    return lectures.read(path, parsed(f"<table><tbody>{rows}</tbody></table>"), sources)
+    plan = parsed(f"<table><tbody>{rows}</tbody></table>")
+    numbers = {"landau/first": {"answer": "-1.5"}}
+    return lectures.read(path, plan, {"fig-dots": figure.figure}, numbers)
 
 
 TWO_TOPICS = LECTURE + "\n## A picture\n\n### Look\n\n![](fig-dots)\n"
@@ -131,8 +132,21 @@ def bookmarks(book, outline, depth=0):
 
 @pytest.mark.slow
 def test_the_pdf_is_whole_and_its_contents_heads_and_bookmarks_lead_there(
-    course, chromium
+    course, chromium, tmp_path, monkeypatch
 ):
+    def as_from_a_snap(command, **options):
+        """It sees only the home folder, less what is hidden there."""
+        for word in (
+            command[-1],
+            *(w for w in command if w.startswith("--") and "/" in w),
+        ):
+            assert re.search(rf"(=|file://){re.escape(str(home))}/[^.]", word)
+        return run(command, **options)
+
+    (home := tmp_path / "home").mkdir()
+    run = subprocess.run
+    monkeypatch.setattr(pdf.Path, "home", lambda: home)
+    monkeypatch.setattr(pdf, "subprocess", SimpleNamespace(run=as_from_a_snap))
     course.write("_toc.yml", PARTS)
     course.append(
         "chapters/landau/first.md",
@@ -164,6 +178,11 @@ def test_the_pdf_is_whole_and_its_contents_heads_and_bookmarks_lead_there(
         title: marks[title][1] for title in ("Book", "1. first", "2. second", "Syllabus")
     }
 
+    assert list(home.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_a_students_pdf_has_no_solution(course, chromium):
     for_students = pypdf.PdfReader(built(course, "pdf", "student") / "iclbook.pdf")
     text = " ".join(page.extract_text() for page in for_students.pages)
     assert "Doubling" in text and "marmalade" not in text
@@ -173,7 +192,7 @@ def test_the_pdf_is_whole_and_its_contents_heads_and_bookmarks_lead_there(
 def test_a_missing_browser_is_named_before_anything_runs(course, monkeypatch):
     monkeypatch.delenv("ICLBOOK_BROWSER", raising=False)
     monkeypatch.setenv("PATH", str(course.root))
-    monkeypatch.setattr(pdf, "_usual_places", list)
+    monkeypatch.setattr(pdf, "_BROWSERS", ["chromium"])
     result, executed = course.build("--format", "pdf")
     assert (result.exit_code, executed) == (1, [])
     assert "Chromium" in result.output and "ICLBOOK_BROWSER" in result.output

@@ -14,10 +14,12 @@ from click.testing import CliRunner
 from nbformat.v4 import new_code_cell
 
 from iclbook import cli
+from iclbook.publish import downloads
 from iclbook.publish.chapters import read_chapters
-from iclbook.publish.downloads import PlainNotebooks
 from iclbook.publish.editions import in_edition
-from iclbook.publish.marking import submissions, trial
+from iclbook.publish.marking import mark as marking
+from iclbook.publish.marking import submissions
+from iclbook.publish.names import read_names
 from iclbook.publish.rerun.run import with_parameters
 
 CONFINED = shutil.which("bwrap")
@@ -84,7 +86,8 @@ def hand_in(course, folder):
     def write(name, *cells, **values):
         chapter = read_chapters(course.root)["landau/second"]
         lab = with_parameters(in_edition("", chapter, "student"), values)
-        PlainNotebooks(course.root, "student").write("landau/second", lab, folder / name)
+        root, path = course.root, folder / name
+        downloads.write(root, read_names(root), "landau/second", lab, "student", path)
         notebook = nbformat.read(folder / name, 4)
         notebook.cells += map(new_code_cell, cells)
         nbformat.write(notebook, folder / name)
@@ -150,7 +153,7 @@ def test_a_hang_a_crash_or_a_question_costs_only_its_own_exercise(hand_in):
 
 @pytest.mark.slow
 def test_a_notebook_is_given_up_after_too_many_crashes(hand_in, monkeypatch):
-    monkeypatch.setattr(trial, "MAX_KERNELS", 1)
+    monkeypatch.setattr(marking.notebook, "MAX_KERNELS", 1)
     crash = "def triple(x):\n    __import__('os')._exit(1)\ncheck_triple(triple)"
     hand_in("a.ipynb", DOUBLE + "check_double(double)", crash)
     mark()
@@ -231,6 +234,45 @@ def test_each_student_has_one_total_out_of_what_was_set(hand_in, folder):
     assert "cy/answers.py" in rows()["cy/"]["remarks"]
 
 
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        (["export/ann/a", "export/bob/a"], ["ann/", "bob/"]),
+        (["a/b/ann/x/a", "a/b/bob/a"], ["ann/", "bob/"]),
+        (["Week 1/ann/a", "Week 2/ann/a", "Week 2/bob/a"], ["ann/", "bob/"]),
+        (["HW 2/ann", "HW 2/bob"], ["ann.ipynb", "bob.ipynb"]),
+        (["hw1_ann/a", "hw1_bob/a"], ["hw1_ann/", "hw1_bob/"]),
+        (
+            ["Week 1 - 2026/ann/a", "Week 1 - 2026/bob/a", "cy"],
+            ["ann/", "bob/", "cy.ipynb"],
+        ),
+    ],
+)
+def test_students_are_found_however_an_export_wraps_them(hand_in, files, names):
+    for file in files:
+        hand_in(f"{file}.ipynb")
+    assert mark().exit_code == 0 and list(rows()) == names
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_folder_that_could_be_a_student_or_a_class_is_refused(hand_in, folder, zipped):
+    hand_in("export/ann.ipynb", "# Ann's"), hand_in("export/bob.ipynb", "# Bob's")
+    if zipped:
+        shutil.make_archive(folder / "export", "zip", folder / "export")
+        shutil.rmtree(folder / "export")
+    result = mark()
+    assert result.exit_code == 1 and "could be one student or a class" in result.output
+
+
+def test_notebooks_that_could_be_a_class_are_never_merged_in_silence(hand_in, folder):
+    hand_in("export/ann.ipynb")
+    (folder / "export/bob.ipynb").write_text('{"cells": []}')
+    assert "export/ is taken for one student" in mark().output
+    hand_in("export/bob.ipynb", "# Bob's"), hand_in("late/cy.ipynb")
+    said = mark("--force").output
+    assert "export/ is taken for one" in said and "late/ is taken" not in said
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not CONFINED, reason="there is no bubblewrap")
 def test_students_code_reaches_nothing_of_the_markers(hand_in, folder, monkeypatch):
@@ -280,7 +322,7 @@ def test_an_interrupted_marking_keeps_its_rows_and_the_earlier_table(
 
     hand_in("a.ipynb"), hand_in("b.ipynb")
     (tmp_path / "marks.csv").write_text("mine")
-    monkeypatch.setattr(cli.click, "echo", lambda line, **_: echo(line))
+    monkeypatch.setattr(marking, "echo", echo)
     assert mark("--force").exit_code == 130
     assert (tmp_path / "marks.csv").read_text() == "mine" and len(
         rows("marks-1.csv")
@@ -291,7 +333,7 @@ def test_an_interrupted_marking_keeps_its_rows_and_the_earlier_table(
     ("options", "message"),
     [
         ([], "there is no notebook"),
-        (["--week", "9"], "no week 9. The choices are: 1"),
+        (["--week", "9"], "no week 9. The choices are: [1]"),
         (["--exercise", "9.9"], "no exercise '9.9'"),
         (["--out", "in/a.ipynb", "--force"], "must name a .csv file"),
     ],

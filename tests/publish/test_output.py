@@ -1,15 +1,12 @@
 """No command replaces a file that it did not write, or that has been edited since."""
 
 import json
-import os
 import shutil
-import time
 
 import pytest
 
 from iclbook.publish.chapters import BookError
-from iclbook.publish.output import record
-from iclbook.publish.output.destination import Destination
+from iclbook.publish.destination import RECORD, Destination, digest
 
 
 def contents(folder):
@@ -31,27 +28,25 @@ def out(tmp_path):
 @pytest.fixture
 def write(tmp_path, out):
     def command(files, kind="run", force=False, meanwhile=None):
-        destination, said = Destination(tmp_path / "book", out, kind, force), []
-        assets = [name for name in files if name.startswith("_static")]
-        destination.reserve(files.keys() - assets, lambda: assets)
+        destination = Destination(tmp_path / "book", out, kind, force)
+        destination.reserve("reader", files)
         shutil.rmtree(made := tmp_path / "made", ignore_errors=True)
         fill(made, files)
         fill(out, meanwhile or {})
-        destination.deliver(made, said.append)
-        return said
+        destination.deliver(made)
 
     return command
 
 
-def test_our_files_are_replaced_or_cleared_and_all_others_stay(write, out):
+def test_our_files_are_replaced_or_cleared_and_all_others_stay(write, out, capsys):
     write({"index.html": "1", "001/a.ipynb": "1", "002/deep/a.ipynb": "1"})
     write({"iclbook.pdf": "1"}, "pdf")
     fill(out, {"notes.txt": "mine", "_static/own.css": "mine", "001/a.ipynb": "mine"})
-    (said,) = write({"index.html": "2", "_static/book.css": "2"})
+    write({"index.html": "2", "_static/book.css": "2"})
     mine = dict.fromkeys(["notes.txt", "_static/own.css", "001/a.ipynb"], "mine")
     ours = {"index.html": "2", "_static/book.css": "2", "iclbook.pdf": "1"}
     assert contents(out) == mine | ours
-    assert "a.ipynb" in said and not (out / "002").exists()
+    assert "a.ipynb" in capsys.readouterr().out and not (out / "002").exists()
 
 
 @pytest.mark.parametrize("name", ["index.html", "labs/a.ipynb", "_static/book.css"])
@@ -111,34 +106,21 @@ def test_files_placed_by_a_command_that_died_are_still_known_as_ours(
 def test_a_damaged_record_is_named_and_a_false_one_deletes_nothing_outside(
     write, out, tmp_path
 ):
-    fill(out, {record.FILE_NAME: "[", "../outside": "mine"})
+    fill(out, {RECORD: "[", "../outside": "mine"})
     with pytest.raises(BookError, match="is damaged"):
         write({"a": "1"})
     write({"a": "1"}, force=True)
-    false = {"run": {"../outside": record.digest(tmp_path / "outside")}}
-    fill(out, {record.FILE_NAME: json.dumps({"written": false})})
+    false = {"run": {"../outside": digest(tmp_path / "outside")}}
+    fill(out, {RECORD: json.dumps({"written": false})})
     write({"b": "1"})
     assert (tmp_path / "outside").exists()
 
 
-def test_a_sweep_with_no_record_is_cleared_but_for_what_was_edited(write, out):
-    page = dict.fromkeys(["index.html", "objects.inv", "_static/a.css"], "old")
-    one = page | {"parameters.json": "old", "a.ipynb": '"papermill"'}
-    sweep = {f"00{i}_d-{i}/{name}": text for name, text in one.items() for i in (1, 2)}
-    fill(out, page | sweep | {".iclbook-run": "", "001_d-1/notes.txt": "mine"})
-    os.utime(out / "002_d-2/a.ipynb", (time.time() + 60,) * 2)
-    with pytest.raises(BookError, match=r"a\.ipynb"):
-        write({"002_d-2/a.ipynb": "new"})
-    write(dict.fromkeys(page, "new"))
-    assert contents(out).keys() == {*page, "001_d-1/notes.txt", "002_d-2/a.ipynb"}
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("form", "names"),
     [
-        ("html", ["index.html", "notebooks/landau/first.ipynb", "_static/iclbook.css"]),
-        ("slides", ["week-1.html", "_static/reveal.js"]),
+        ("html", ["index.html", "notebooks/landau/first.ipynb"]),
+        ("slides", ["index.html"]),
         ("pdf", ["iclbook.pdf"]),
     ],
 )
@@ -147,3 +129,14 @@ def test_a_build_refuses_before_it_executes(course, chromium, out, form, names):
     result, executed = course.build("--format", form, "--out", str(out))
     assert (result.exit_code, executed, contents(out)) == (1, [], mine)
     assert all(str(out / name) in result.output for name in names)
+
+
+@pytest.mark.slow
+def test_any_other_file_in_a_builds_way_is_kept_and_so_is_the_build(book, out):
+    names = ["_static/iclbook.css", "claims.json", "chapters/landau/first.html"]
+    fill(out, dict.fromkeys(names, "mine"))
+    result, _ = book.build("--out", str(out))
+    assert result.exit_code == 1 and not (out / "index.html").exists()
+    for name in names:
+        assert str(out / name) in result.output and (out / name).read_text() == "mine"
+        assert (out / "new-1" / name).stat().st_size > 100

@@ -9,6 +9,9 @@ import time
 import psutil
 import pytest
 
+from iclbook.publish import cache
+from iclbook.publish.chapters import read_chapters
+
 pytestmark = pytest.mark.slow
 # Each job would last for an hour, so this only has to tell "soon" from "never".
 PATIENCE = 20
@@ -26,6 +29,7 @@ COMMAND = """
 import pathlib, sys
 from iclbook import cli, locations
 locations.BOOK_ROOT = pathlib.Path.cwd()
+locations.LIBRARY = locations.BOOK_ROOT / "lib"
 cli.main(sys.argv[1:])
 """
 HEAVY_PLAN = """
@@ -89,13 +93,19 @@ def test_ctrl_c_ends_everything_with_one_line(start, book, during):
     mark, code = book.root / "started-0", COMMAND
     stall = f"open({str(mark)!r}, 'w').close() or __import__('time').sleep(3600)"
     if during == "typesetting":
+        cache.fill(book.root, read_chapters(book.root), 1)
         code = (
             f"import sphinx.application as s\ns.Sphinx.build = lambda *_: {stall}{code}"
         )
     elif during == "heavy run":
         book.append("chapters/landau/first.md", HEAVY_PLAN)
     else:
-        book.edit("chapters/landau/first.md", "6 * 7", stall)
+        for name in ("first", "second"):
+            book.edit(
+                f"chapters/landau/{name}.md",
+                "seed = 0",
+                f"seed = 0\n```\n```{{code-cell}}\n{stall}",
+            )
     words = ["run", "landau/first", "--out", "out"] if "run" in during else ["build"]
     process = start(book.root, code, *words, "--jobs", "2")
     wait_until(mark.exists, 120)
@@ -123,8 +133,9 @@ def test_sigterm_keeps_a_sweeps_finished_runs(start, book):
 
 
 def test_two_builds_at_once_both_finish_and_share_the_work(start, book):
+    cache.fill(book.root, read_chapters(book.root, only="landau/first"), 1)
     builds = [start(book.root, COMMAND, "build", "--jobs", "1") for _ in range(2)]
-    assert [build.communicate()[1] for build in builds] == ["", ""]
-    assert [build.returncode for build in builds] == [0, 0]
-    assert sorted(book.log.read_text().split()) == ["first", "second"]
+    said, errors = zip(*(build.communicate() for build in builds), strict=True)
+    assert errors == ("", "") and [build.returncode for build in builds] == [0, 0]
+    assert "".join(said).count("] executed ") == 1
     assert (book.site / "index.html").is_file()

@@ -7,7 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
-from iclbook.locations import BOOK_ROOT, work_folder
+from iclbook.locations import BOOK_ROOT
 from iclbook.publish import cache
 from iclbook.publish.chapters import pages, read_chapters
 from iclbook.publish.default_marks import resolved
@@ -21,8 +21,7 @@ LECTURES = [f"{series}-lecture-{n}" for series in (*WEEKS, "short") for n in (1,
 
 @pytest.fixture(scope="module")
 def executed(site):
-    chapters, store = read_chapters(BOOK_ROOT), work_folder(BOOK_ROOT) / "results"
-    filled = cache.fill(cache.cache_folder(BOOK_ROOT), chapters, store, 1, print)
+    filled = cache.fill(BOOK_ROOT, read_chapters(BOOK_ROOT), 1)
     return {name: resolved(notebook) for name, notebook in filled.items()}
 
 
@@ -30,7 +29,8 @@ def executed(site):
 def decks(site, executed, tmp_path_factory):
     """The instructor's. They are cut from the reader's site, to typeset the book only once."""
     out = tmp_path_factory.mktemp("instructor") / "decks"
-    return slides.write(BOOK_ROOT, site.folder, out, executed, with_solutions=True).parent
+    slides.write(BOOK_ROOT, site.folder, out, executed, with_solutions=True)
+    return out
 
 
 def letters(text):

@@ -12,7 +12,7 @@ __all__ = ["provenance", "quote", "say", "show", "table"]
 
 
 def quote(**numbers: SupportsFloat) -> None:
-    """Offer numbers to the prose, which writes ``{glue:text}`name:.2f` ``.
+    """Offer numbers to the prose, which writes ``{glue:text}`name:.2f```.
 
     Parameters
     ----------
@@ -29,7 +29,7 @@ def quote(**numbers: SupportsFloat) -> None:
 
 
 def say(**phrases: str) -> None:
-    """Offer words that depend on a result to the prose, which writes ``{glue:text}`name` ``.
+    """Offer words that depend on a result to the prose, which writes ``{glue:text}`name```.
 
     Parameters
     ----------

@@ -13,13 +13,11 @@ from nbformat import NotebookNode
 from iclbook.publish import figure_files
 
 MARK = re.compile(r"<!--defaults(?P<whole> paragraph)?(?::(?P<names>[\w\s]+))?-->")
-_ALT = re.compile(r'^:alt: *("?)(?=\S)', re.M)
+_IN_ALT_TEXT = r"\g<0>As drawn for the default values, not this run's. "
 
 
 def resolved(notebook: NotebookNode, changed: Collection[str] = ()) -> NotebookNode:
     """A copy, in which each mark is spelled out if a changed parameter bears on it, or dropped."""
-    edited = copy.deepcopy(notebook)
-    plots = figure_files.plots(notebook)
 
     def spelled_out(mark: re.Match[str]) -> str:
         if not set(changed).intersection((mark["names"] or "").split() or changed):
@@ -28,15 +26,12 @@ def resolved(notebook: NotebookNode, changed: Collection[str] = ()) -> NotebookN
         note = f"[This {what} was written for the default values.]"
         return f' <span class="for-defaults">{note}</span>'
 
-    def with_honest_alt_text(figure: re.Match[str]) -> str:
-        if not (changed and figure["name"] in plots):
-            return figure[0]
-        return _ALT.sub(
-            r"\g<0>As drawn for the default values, not this run's. ", figure[0]
-        )
-
+    edited = copy.deepcopy(notebook)
+    for cell, figure, files in figure_files.shown(edited):
+        if changed and files["csv"] and "alt" in figure.options:
+            figure.options["alt"] = re.sub('^"?', _IN_ALT_TEXT, figure.options["alt"])
+            cell.source = str(figure)
     for cell in edited.cells:
         if cell.cell_type == "markdown":
-            text = figure_files.DIRECTIVE.sub(with_honest_alt_text, cell.source)
-            cell.source = MARK.sub(spelled_out, text)
+            cell.source = MARK.sub(spelled_out, cell.source)
     return edited

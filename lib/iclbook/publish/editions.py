@@ -6,19 +6,13 @@ from typing import Literal
 
 from nbformat import NotebookNode
 
-from iclbook.publish.chapters import BookError
+from iclbook.publish import myst
+from iclbook.publish.chapters import BookError, has_tag
 
 Edition = Literal["reader", "student", "instructor"]
 
-SOLUTION_START = re.compile(
-    r"^(?:`{3,}|:{3,})\{solution-start\}.*\n(?::\w.*\n)*[`:]+", re.M
-)
-SOLUTION_END = re.compile(r"^(?:`{3,}|:{3,})\{solution-end\}\s*[`:]+", re.M)
 _RUN_WITH_NO_EDITION = re.compile(r"iclbook run \w+/\w+\b(?!(?:\\\n|[^`\n])*--edition)")
-_CHECK_PROMPTS = {
-    "code_prompt_show": "Show the check",
-    "code_prompt_hide": "Hide the check",
-}
+_PROMPTS = {"code_prompt_show": "Show the check", "code_prompt_hide": "Hide the check"}
 
 
 def in_edition(chapter: str, notebook: NotebookNode, edition: Edition) -> NotebookNode:
@@ -26,12 +20,10 @@ def in_edition(chapter: str, notebook: NotebookNode, edition: Edition) -> Notebo
     if edition == "student":
         edited.cells = _without_solutions(chapter, edited.cells)
     for cell in edited.cells:
-        if is_check(cell):
-            cell.metadata["mystnb"] = _CHECK_PROMPTS
-        if edition == "instructor" and cell.cell_type == "markdown":
-            cell.source = SOLUTION_START.sub(
-                lambda start: start[0].replace(":class: dropdown\n", ""), cell.source
-            )
+        if has_tag(cell, "check"):
+            cell.metadata["mystnb"] = _PROMPTS
+        if edition == "instructor" and myst.directive(cell).name == "solution-start":
+            cell.source = cell.source.replace(":class: dropdown\n", "")
     return edited
 
 
@@ -42,17 +34,11 @@ def command_in_edition(text: str, edition: Edition) -> str:
     return _RUN_WITH_NO_EDITION.sub(r"\g<0> --edition student", text)
 
 
-def is_check(cell: NotebookNode) -> bool:
-    return "check" in cell.metadata.get("tags", [])
-
-
 def _without_solutions(chapter: str, cells: list[NotebookNode]) -> list[NotebookNode]:
     kept, inside = [], False
     for cell in cells:
-        if cell.cell_type == "markdown":
-            cell.source, inside = _outside_solutions(cell.source, inside)
-            if cell.source.strip():
-                kept.append(cell)
+        if myst.directive(cell).name == ("solution-end" if inside else "solution-start"):
+            inside = not inside
         elif not inside:
             kept.append(cell)
     # Any other spelling would pass through, and hand the answer to the students.
@@ -61,12 +47,3 @@ def _without_solutions(chapter: str, cells: list[NotebookNode]) -> list[Notebook
             f"{chapter}: each solution must lie between a solution-start and a solution-end"
         )
     return kept
-
-
-def _outside_solutions(text: str, inside: bool) -> tuple[str, bool]:
-    """What is left of a text that may begin inside a solution, and whether it ends in one."""
-    kept = ""
-    while mark := (SOLUTION_END if inside else SOLUTION_START).search(text):
-        kept += "" if inside else text[: mark.start()]
-        text, inside = text[mark.end() :], not inside
-    return kept + ("" if inside else text), inside

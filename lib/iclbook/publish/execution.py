@@ -5,22 +5,20 @@ import importlib
 import logging
 import os
 import re
-import shutil
 import subprocess
 import sys
-import tempfile
 import threading
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-import matplotlib
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 
 from iclbook.locations import STORE_VARIABLE
@@ -40,10 +38,6 @@ class CellError(BookError):
         self.summary = " ".join(summary.split())
 
 
-class CellTimeout(CellError):
-    pass
-
-
 def execute(
     notebook: NotebookNode,
     store: Path,
@@ -53,64 +47,48 @@ def execute(
 ) -> NotebookNode:
     """Run a notebook in place, in this interpreter's environment and on one thread.
 
-    Setting `stop` kills its kernel. So does a cell that outlasts its `seconds`. Given the two
-    folders that the kernel needs, `confine` returns a command to run it under. It then gets
-    none of this process's variables.
+    Setting `stop` kills its kernel. A cell that outlasts its `seconds` raises a TimeoutError.
+    Given the two folders that the kernel needs, `confine` returns a command to run it under.
+    It then gets none of this process's variables.
     """
     inherited = {"PATH": os.defpath} if confine else dict(os.environ)
     environment = inherited | ONE_THREAD | {STORE_VARIABLE: str(store.resolve())}
     # A socket's path may have only about a hundred bytes, which TMPDIR can pass.
     short = "/tmp" if os.name == "posix" else None
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        tempfile.TemporaryDirectory(dir=short) as private,
-    ):
+    with TemporaryDirectory() as folder, TemporaryDirectory(dir=short) as private:
         # A reader's own settings for IPython and matplotlib would change the outputs.
         environment |= {"IPYTHONDIR": private, "MATPLOTLIBRC": os.devnull}
         environment |= {"PYTHONSTARTUP": "", "MPLBACKEND": ""}
-        manager = _kernel_manager(private)
-        launch: dict[str, Any] = {"env": environment}
+        launch: dict[str, Any] = {"env": environment, "cwd": folder}
+        # With no folders to search, only the running environment's own kernel can be found.
+        own_kernel = KernelSpecManager(kernel_dirs=[])
+        manager = AsyncKernelManager(kernel_spec_manager=own_kernel)
+        manager.connection_file = f"{private}/connection.json"
+        if short:  # a socket file opens no port, so kernels cannot race for one
+            manager.transport, manager.ip = "ipc", f"{private}/kernel"
         if confine:
             assert manager.kernel_spec
-            manager.kernel_spec.argv = [
-                *confine(folder, private),
-                sys.executable,
-                *manager.kernel_spec.argv[1:],
-            ]
-            # Without its list of fonts, matplotlib would take seconds to make one.
-            for fonts in Path(matplotlib.get_cachedir()).glob("fontlist*.json"):
-                shutil.copy(fonts, private)
-            environment["MPLCONFIGDIR"] = private
+            manager.kernel_spec.argv[:1] = [*confine(folder, private), sys.executable]
             launch |= {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        # Timings would enter the cache's key through the cells' metadata.
         client = NotebookClient(
             notebook,
             km=manager,
             timeout=None,
             timeout_func=seconds,
-            record_timing=False,
+            record_timing=False,  # timings would enter the cache's key
             shutdown_kernel="immediate",  # a polite end can print a traceback
             log=_QUIET,
         )
         try:
-            _in_own_loop(
-                _run_until(stop or threading.Event(), client, cwd=folder, **launch)
-            )
+            # Windows' default loop cannot watch sockets as pyzmq needs, and pyzmq then warns.
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+                runner.run(_run_until(stop or threading.Event(), client, **launch))
         except CellExecutionError as error:
             raise CellError(str(error), f"{error.ename}: {error.evalue}") from error
-        except CellTimeoutError as error:
-            raise CellTimeout(str(error), "a cell ran out of time") from error
         except DeadKernelError as error:
-            raise CellError(
-                str(error), "the kernel died, perhaps for lack of memory"
-            ) from error
+            summary = "the kernel died, perhaps for lack of memory"
+            raise CellError(str(error), summary) from error
     return notebook
-
-
-def _in_own_loop(work: Coroutine[Any, Any, None]) -> None:
-    # Windows' default loop cannot watch sockets as pyzmq needs, and pyzmq then warns.
-    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-        runner.run(work)
 
 
 async def _run_until(
@@ -154,12 +132,3 @@ def in_parallel(
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
-
-
-def _kernel_manager(folder: str) -> AsyncKernelManager:
-    # With no folders to search, only the running environment's own kernel can be found.
-    manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    if os.name == "posix":  # a socket file opens no port, so kernels cannot race for one
-        manager.transport, manager.ip = "ipc", f"{folder}/kernel"
-    manager.connection_file = f"{folder}/connection.json"
-    return manager

@@ -1,4 +1,4 @@
-"""What the book's prose calls its pages and exercises."""
+"""What the book's prose calls its pages and exercises, and which exercises each week sets."""
 
 import itertools
 import re
@@ -7,13 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from sphinx_external_toc.parsing import parse_toc_yaml
 
-from iclbook.publish.chapters import pages
+from iclbook.publish import myst
 
-EXERCISE = re.compile(
-    r"^(?P<fence>`{3,}|:{3,})\{exercise\} (?P<title>.+?) *★*\n:label: (?P<label>\S+)"
-    r"(?s:.*?)^(?P=fence)$",
-    re.M,
-)
+SYLLABUS = "chapters/course/syllabus"
 
 
 @dataclass(frozen=True)
@@ -28,21 +24,21 @@ class Name:
 
 def read_names(root: Path) -> dict[str, Name]:
     """By the last part of a page's name, or by an exercise's label."""
-    parts = parse_toc_yaml(root / "_toc.yml").root.subtrees
-    numbered = [page for part in parts if part.numbered for page in part.files()]
+    toc = parse_toc_yaml(root / "_toc.yml")
+    numbered = [p for part in toc.root.subtrees if part.numbered for p in part.files()]
     names = {}
     outside_chapters = itertools.count(1)  # Sphinx numbers those in one series
-    for page in pages(root):
+    for page in toc:
         text = (root / f"{page}.md").read_text("utf-8-sig")
-        heading = re.search(r"^# (.+?)(?: \((Appendix .)\))?$", text, re.MULTILINE)
-        title, appendix = heading.groups() if heading else (page, None)
+        title = next(iter(myst.sections(text, 1)), page)
         count = numbered.index(page) + 1 if page in numbered else None
-        names[Path(page).name] = Name(
-            title, appendix or (f"Chapter {count}" if count else None)
-        )
-        for place, found in enumerate(EXERCISE.finditer(text), 1):
+        names[Path(page).name] = Name(title, f"Chapter {count}" if count else None)
+        if appendix := re.fullmatch(r"(.+) \((Appendix .)\)", title):
+            names[Path(page).name] = Name(*appendix.groups())
+        exercises = [myst.directive(p) for p in myst.split(text) if "{exercise}" in p]
+        for place, found in enumerate((e for e in exercises if e.name == "exercise"), 1):
             number = f"{count}.{place}" if count else next(outside_chapters)
-            names[found["label"]] = Name(found["title"], f"Exercise {number}")
+            names[found.label] = Name(found.argument.rstrip(" ★"), f"Exercise {number}")
     return names
 
 
@@ -50,3 +46,13 @@ def describe_target(target: str, names: dict[str, Name]) -> str:
     """A label that has no name is given by its words."""
     name = names.get(PurePosixPath(target).name)
     return name.in_a_sentence if name else target.replace("-", " ")
+
+
+def read_weeks(root: Path) -> dict[int, list[str]]:
+    """For each week of the syllabus, the labels that it links to. Its homework is among them."""
+    weeks, syllabus = {}, (root / f"{SYLLABUS}.md").read_text("utf-8-sig")
+    for title, text in myst.sections(syllabus, 2).items():
+        if week := re.match(r"Week (\d+)", title):
+            links = [target for role, target in myst.ROLE.findall(text) if role == "ref"]
+            weeks[int(week[1])] = [link.rpartition("<")[2].rstrip(">") for link in links]
+    return weeks

@@ -12,7 +12,7 @@ from bs4 import BeautifulSoup
 from click.testing import CliRunner
 
 from iclbook import cli
-from iclbook.publish.output import record
+from iclbook.publish.destination import digests
 
 pytestmark = pytest.mark.slow
 FIGURE = """
@@ -121,26 +121,31 @@ def test_a_sweep_is_summed_up_survives_a_failed_run_and_gives_way_to_the_next(
         ]
         assert all((page.parent / name.partition("?")[0]).is_file() for name in needed)
 
-    before = record.digests(out)
-    assert "stopped-1" in run("-p", "seed", "13").output
-    assert record.digests(out).items() > before.items()
+    before = digests(out)
+    assert "stopped-1" in run("-p", "seed", "13", "-p", "label", "=A1").output
+    assert digests(out).items() > before.items()
     assert (out / "stopped-1/first.ipynb").is_file()
 
     (out / "002_seed-1/first.ipynb").write_text("mine")
     refused = run("-p", "seed", "[3, 1]")
     assert "first.ipynb (edited)" in refused.output and "about" not in refused.output
-    assert run().exit_code == 0
+    again = out / "001_seed-3/parameters.json"
+    assert run("-f", str(again)).exit_code == 0
+    assert json.loads((out / "parameters.json").read_bytes()) == {
+        "label": "=A1",
+        "seed": 3,
+    }
     assert [p.name for p in out.glob("00*/**/*")] == ["first.ipynb"]
     assert not (out / "summary.csv").exists()
 
 
-def test_a_sweep_prints_cleanly_in_a_windows_code_page(run, book):
+def test_a_sweep_prints_cleanly_in_a_windows_code_page(book):
     code = (
         "import pathlib; from iclbook import cli, locations; "
         "locations.BOOK_ROOT = pathlib.Path.cwd(); cli.main()"
     )
     command = [sys.executable, "-c", code, "run", "landau/first", "--out", "τ"]
-    command += ["-p", "seed", "[1, 2, 3]", "--jobs", "1"]
+    command += ["-p", "seed", "[1, 2]", "--jobs", "1"]
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = subprocess.run(command, cwd=book.root, env=environment, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"") and b"holds" in done.stdout

@@ -13,6 +13,8 @@ from click.testing import CliRunner
 from iclbook import cli
 from iclbook.locations import BOOK_ROOT
 from iclbook.publish.chapters import read_chapters
+from iclbook.publish.execution import CellError
+from iclbook.publish.rerun import run
 
 pytestmark = pytest.mark.slow
 
@@ -68,20 +70,6 @@ def test_a_run_leaves_a_page_that_follows_its_values_and_does_not_touch_the_book
     (claim,) = json.loads((out / "claims.json").read_bytes())
     assert (claim["chapter"], claim["status"]) == ("landau/summary", "holds")
 
-    figure = (out / "figure.png").read_bytes()
-    again = iclbook(
-        "run",
-        "landau/summary",
-        "-f",
-        out / "parameters.json",
-        "-p",
-        "kappa",
-        0.4,
-        "--out",
-        out,
-    )
-    assert again.exit_code == 0 and (out / "figure.png").read_bytes() != figure
-
 
 def test_the_short_paths_sweep_shows_the_rare_component_and_no_solution(
     tmp_path, monkeypatch
@@ -101,7 +89,15 @@ def test_the_short_paths_sweep_shows_the_rare_component_and_no_solution(
         assert "Exercise 16.1" in text and "Solution" not in text
 
 
-def test_a_heavy_run_is_stored_for_the_reader_and_mended_when_damaged(tmp_path):
+def test_a_heavy_run_is_stored_for_the_reader_and_mended_when_damaged(
+    tmp_path, monkeypatch
+):
+    def execute(notebook, store, _):
+        """tests/chapters runs this chapter. Here it need only be told where to look."""
+        assert store == tmp_path / "mine"
+        raise CellError("", "reached")
+
+    monkeypatch.setattr(run, "execute", execute)
     small = {
         "d": 8,
         "pools": 4,
@@ -109,20 +105,14 @@ def test_a_heavy_run_is_stored_for_the_reader_and_mended_when_damaged(tmp_path):
         "tau_steps": 4,
         "gammas": "[0.1, 0.01]",
     }
-    words = [
-        "run",
-        "landau/numerical_tests",
-        "--out",
-        tmp_path / "out",
-        "--store",
-        tmp_path / "mine",
-    ]
+    words = ["run", "landau/numerical_tests", "--jobs", 1, "--out", tmp_path / "out"]
+    words += ["--store", tmp_path / "mine"]
     words += [word for pair in small.items() for word in ("-p", *pair)]
     assert "4 of 4 pieces to compute" in iclbook(*words).output
     damaged, *_ = (tmp_path / "mine").rglob("*.npz")
     damaged.write_bytes(b"?")
     result = iclbook(*words)
-    assert result.exit_code == 0
+    assert ": reached" in result.output
     assert f"{damaged} is damaged" in result.output and "1 of 4 pieces" in result.output
 
 

@@ -5,6 +5,7 @@ import html
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from myst_nb.core.variables import format_plain_text
 
+from iclbook.publish import myst
 from iclbook.publish.chapters import BookError
 
-FOLDER = "lectures"
-_QUOTED = re.compile(r"\{glue:text\}`([\w/]+)::(\w+):?([^`]*)`")
+Quoted = Mapping[str, Mapping[str, str]]  #: by chapter, and then by name
 
 
 @dataclass
@@ -28,18 +29,12 @@ class Slide:
     flows: bool = False  #: whether what does not fit goes on to further slides
 
 
-@dataclass(frozen=True)
-class Sources:
-    """What the executed chapters offer to a lecture."""
-
-    figures: Mapping[str, Tag]  #: by their labels
-    quoted: Mapping[str, Mapping[str, str]]  #: by chapter, and then by name
-
-
-def read(path: Path, plan: Tag, sources: Sources) -> tuple[str, list[Slide]]:
+def read(
+    path: Path, plan: Tag, figures: Mapping[str, Tag], quoted: Quoted
+) -> tuple[str, list[Slide]]:
     """The title and the slides. `plan` is the table of minutes and topics that they follow."""
     try:
-        page = _page(path.read_text("utf-8-sig"), sources)
+        page = _page(path.read_text("utf-8-sig"), figures, quoted)
     except KeyError as missing:
         raise BookError(f"{path}: no chapter has a figure or number {missing}") from None
     rows = [row.select("td") for row in plan.select("tbody tr")]
@@ -59,20 +54,18 @@ def read(path: Path, plan: Tag, sources: Sources) -> tuple[str, list[Slide]]:
     return page.h1.decode_contents(), slides
 
 
-def _page(text: str, sources: Sources) -> BeautifulSoup:
-    def number(found: re.Match[str]) -> str:
-        text = format_plain_text(sources.quoted[found[1]][found[2]], found[3])
-        return re.sub("^-", "−", text)
+def _page(text: str, figures: Mapping[str, Tag], quoted: Quoted) -> BeautifulSoup:
+    def number(role: re.Match[str]) -> str:
+        chapter, _, rest = role["target"].partition("::")
+        name, _, form = rest.partition(":")
+        return re.sub("^-", "−", format_plain_text(quoted[chapter][name], form))
 
     markdown = MarkdownIt("commonmark", {"html": False, "typographer": True})
-    markdown.enable(["table", "smartquotes"]).use(
-        dollarmath_plugin, renderer=_for_mathjax
-    )
-    page = BeautifulSoup(markdown.render(_QUOTED.sub(number, text)), "html.parser")
+    markdown.enable(["table", "smartquotes"])
+    markdown.use(dollarmath_plugin, renderer=_for_mathjax)
+    page = BeautifulSoup(markdown.render(myst.ROLE.sub(number, text)), "html.parser")
     for holder in page.select("p:has(> img)"):
-        holder.replace_with(
-            copy.copy(sources.figures[str(holder.select("img")[0]["src"])])
-        )
+        holder.replace_with(copy.copy(figures[str(holder.select("img")[0]["src"])]))
     for step in page.select("ol > li, blockquote"):
         step["class"] = "fragment"
     return page
@@ -83,9 +76,7 @@ def _for_mathjax(tex: str, options: dict[str, Any]) -> str:
 
 
 def _slides(part: Tag) -> Iterator[Slide]:
-    for heading in _until(part, "h2"):
-        if heading.name != "h3":
-            continue
+    for heading in (block for block in _until(part, "h2") if block.name == "h3"):
         blocks = list(_until(heading, "h2", "h3"))
         rule = next((i for i, b in enumerate(blocks) if b.name == "hr"), len(blocks))
         shown, notes = blocks[:rule], blocks[rule + 1 :]
@@ -94,7 +85,4 @@ def _slides(part: Tag) -> Iterator[Slide]:
 
 
 def _until(heading: Tag, *names: str) -> Iterator[Tag]:
-    for block in heading.find_next_siblings():
-        if block.name in names:
-            return
-        yield block
+    return takewhile(lambda block: block.name not in names, heading.find_next_siblings())

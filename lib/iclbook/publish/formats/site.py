@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import yaml
 from bs4 import BeautifulSoup, Tag
 from bs4.filter import SoupStrainer
 
-from iclbook.publish.chapters import BookError
+from iclbook.publish.chapters import BookError, mathjax_settings
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("iclbook.publish.formats"),
@@ -49,7 +48,5 @@ def resolve(page: str, address: str) -> str:
 
 
 def render(template: str, root: Path, path: Path, **values: Any) -> None:
-    config = yaml.safe_load((root / "_config.yml").read_bytes())
-    mathjax = config["sphinx"]["config"]["mathjax3_config"]
-    text = _TEMPLATES.get_template(template).render(mathjax=mathjax, **values)
-    path.write_text(text, encoding="utf-8")
+    values["mathjax"] = mathjax_settings(root)
+    path.write_text(_TEMPLATES.get_template(template).render(values), "utf-8")

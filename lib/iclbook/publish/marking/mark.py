@@ -1,109 +1,73 @@
 """`iclbook mark`: find the notebooks, mark several at a time, and deliver the table."""
 
-import itertools
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 
-from iclbook.book import spreadsheets
+from click import echo
+
 from iclbook.publish.chapters import BookError, read_chapters
+from iclbook.publish.destination import unused
 from iclbook.publish.execution import CellError, in_parallel
-from iclbook.publish.marking import sandbox, students, submissions, table, trial
+from iclbook.publish.marking import notebook, sandbox, students, table
 from iclbook.publish.marking.exercises import choose, read_exercises
-from iclbook.publish.marking.trial import Marks
 
 
 def mark(
     root: Path,
     folder: Path,
     out: Path,
-    *,
-    weeks: Collection[int] = (),
-    exercises: Collection[str] = (),
-    seconds: int = 60,
-    jobs: int = 1,
-    force: bool = False,
-    trust: bool = False,
-    report: Callable[[str], None] = print,
+    weeks: Collection[int],
+    exercises: Collection[str],
+    seconds: int,
+    jobs: int,
+    force: bool,
+    trust: bool,
 ) -> None:
-    _refuse_a_wrong_place(out, force)
+    if out.suffix.lower() != ".csv":
+        raise BookError(f"--out must name a .csv file, got {out}")
+    if os.path.lexists(out) and not force:
+        raise BookError(f"{out} would be overwritten: change --out, or add --force")
     chapters = read_chapters(root)
-    chosen = choose(root, read_exercises(root, chapters), weeks, exercises)
+    every = read_exercises(root, chapters)
+    chosen = choose(root, every, weeks, exercises)
     if not trust:
         sandbox.require()
 
     with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch, "copy")
-        everyone = students.gather(folder, copy, out)
-        homes = {p: s.homes.get(p) for s in everyone.values() for p in s.notebooks}
-        if not homes:
-            raise BookError(
-                f"there is no notebook (.ipynb) in {folder} or its subfolders"
-            )
+        everyone = students.gather(folder, Path(scratch, "copy"), out, chapters)
+        works = {path: work for s in everyone for path, work in s.notebooks.items()}
+        if not (weeks or exercises):  # what was set is then what anyone handed in
+            handed_in = {work.chapter for work in works.values()}
+            chosen = [e for e in every if e.chapter in handed_in]
+        checked, waiting = [e for e in chosen if e.check], set(works)
         out.parent.mkdir(parents=True, exist_ok=True)
 
-        def attempt(path: Path, stop: threading.Event) -> Marks:
+        def attempt(path: str, stop: threading.Event) -> None:
+            work = works[path]
             try:
-                handed_in = submissions.read(path, homes[path], chapters)
-                name, limits = handed_in.chapter, trial.Limits(seconds, trust)
-                if checked := [e for e in chosen if e.chapter == name and e.check]:
-                    return trial.mark(handed_in, chapters[name], checked, limits, stop)
-                return Marks(name, remarks=[f"No chosen exercise of {name} has a check."])
+                if own := [e for e in checked if e.chapter == work.chapter]:
+                    notebook.mark(work, chapters[work.chapter], own, seconds, trust, stop)
+                elif work.chapter:
+                    work.remarks.append(f"Nothing set in {work.chapter} has a check.")
             except CellError as error:
-                return Marks(
-                    remarks=[f"Not marked: the chapter failed ({error.summary})."]
-                )
-            except BookError as error:
-                return Marks(remarks=[str(error)])
+                work.remarks.append(f"Not marked: the chapter failed ({error.summary}).")
 
-        def shown(path: Path) -> str:
-            return path.relative_to(copy).as_posix()
-
-        done: dict[Path, Marks] = {}
         try:
-            with in_parallel(attempt, homes, jobs) as finished:
-                for path, marks in finished:
-                    done[path] = marks
-                    report(f"[{len(done)}/{len(homes)}] {table.printable(shown(path))}")
+            with in_parallel(attempt, works, jobs) as finished:
+                for count, (path, _) in enumerate(finished, 1):
+                    waiting.remove(path)
+                    echo(f"[{count}/{len(works)}] {table.printable(path)}")
         finally:
-            if not (weeks or exercises):  # what was set is then what anyone handed in
-                chosen = [
-                    e for e in chosen if e.chapter in {m.chapter for m in done.values()}
-                ]
-            rows = [
-                table.Row(
-                    name,
-                    {shown(p): done[p] for p in s.notebooks},
-                    [*map(shown, s.others)],
-                )
-                for name, s in everyone.items()
-                if done.keys() >= set(s.notebooks)
-            ]
-            if done and rows:
-                checked = [e for e in chosen if e.check]
-                report(f"\n{table.for_terminal(rows, checked)}\n")
+            marked = [s for s in everyone if waiting.isdisjoint(s.notebooks)]
+            if any(student.notebooks for student in marked):
                 # Part of a table replaces nothing, and a file may have appeared meanwhile.
-                place = out if force and len(done) == len(homes) else _unused(out)
-                spreadsheets.save(table.as_csv(rows, checked), place)
-                report(
-                    f"The marks of {len(rows)} of {len(everyone)} students are in {place}"
-                )
+                if os.path.lexists(out) and (waiting or not force):
+                    out = unused(out)
+                table.deliver(marked, checked, out)
+                whose = f"{len(marked)} of {len(everyone)} students"
+                echo(f"The marks of {whose} are in {out}")
     if to_read := [e.number for e in chosen if not e.check]:
-        report(f"These exercises have no check, so read them: {', '.join(to_read)}")
-
-
-def _refuse_a_wrong_place(out: Path, force: bool) -> None:
-    if out.suffix.lower() != ".csv":
-        raise BookError(f"--out must name a .csv file, got {out}")
-    if os.path.lexists(out) and not force:
-        raise BookError(
-            f"{out} would be overwritten, so nothing was marked. Give --out another file, "
-            "or add --force to replace it"
-        )
-
-
-def _unused(path: Path) -> Path:
-    numbered = (path.with_stem(f"{path.stem}-{count}") for count in itertools.count(1))
-    return next(p for p in itertools.chain([path], numbered) if not os.path.lexists(p))
+        echo(f"These exercises have no check, so read them: {', '.join(to_read)}")

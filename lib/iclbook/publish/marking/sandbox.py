@@ -6,8 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import iclbook
-from iclbook import locations
+import matplotlib
+
+from iclbook.locations import BOOK_RESULTS, LIBRARY
 from iclbook.publish.chapters import BookError
 
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
@@ -16,14 +17,16 @@ _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.ca
 def command(*writable: str) -> list[str]:
     """The words to put before a program's own."""
     python = sys.prefix, sys.base_prefix, site.getusersitepackages()
-    book = Path(iclbook.__file__).parent, locations.BOOK_RESULTS
     words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--cap-drop", "ALL"]
     words += ["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
     words += ["--tmpfs", "/tmp", "--setenv", "HOME", "/tmp"]
     words += ["--setenv", "PYTHONUSERBASE", site.getuserbase()]
     words += ["--unsetenv", "JPY_PARENT_PID"]  # the kernel would look for it, and give up
-    for path in map(str, (*_SYSTEM, *python, *book)):
+    for path in map(str, (*_SYSTEM, *python, LIBRARY, BOOK_RESULTS)):
         words += ["--ro-bind-try", path, path]
+    # Without its list of fonts, matplotlib would take seconds to make one.
+    for fonts in Path(matplotlib.get_cachedir()).glob("fontlist*.json"):
+        words += ["--ro-bind", str(fonts), f"/tmp/.cache/matplotlib/{fonts.name}"]
     for path in writable:
         words += ["--bind", path, path]
     return words

@@ -1,8 +1,7 @@
 """What a run will cost, from the chapter's own `plan` cells, before anything heavy starts."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbformat import NotebookNode
 
@@ -11,13 +10,10 @@ from iclbook.publish.chapters import BookError, tagged
 from iclbook.runs.loading import unstored
 from iclbook.runs.pieces import Piece, Request
 
-_OVERHEAD = Cost(
-    seconds=10, gigabytes=0.3
-)  # a kernel, the algebra, the figures, the page
+_OVERHEAD = Cost(seconds=10, gigabytes=0.3)  # a kernel, the algebra, figures and page
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     cost: Cost
     pieces: list[Piece]  #: of the heavy runs that the chapter will load
 
@@ -30,10 +26,8 @@ def estimate(
     pieces: dict[str, Piece] = {}
     for values in runs:
         names = dict(values)
-        try:
-            exec(
-                "\n".join(tagged(notebook, "plan")), names
-            )  # the book's code, not the reader's
+        try:  # this is the book's code, and not the reader's
+            exec("\n".join(tagged(notebook, "plan")), names)
         except ValueError as error:
             raise BookError(str(error)) from None
         seconds += _OVERHEAD.seconds + names.get("seconds", 0)
@@ -42,10 +36,8 @@ def estimate(
         for request in requests_in(names):
             pieces |= {piece.file_name: piece for piece in request.pieces()}
     for piece in unstored(list(pieces.values()), folders):
-        seconds, gigabytes = (
-            seconds + piece.cost.seconds,
-            max(gigabytes, piece.cost.gigabytes),
-        )
+        seconds += piece.cost.seconds
+        gigabytes = max(gigabytes, piece.cost.gigabytes)
     return Estimate(Cost(seconds, gigabytes + _OVERHEAD.gigabytes), list(pieces.values()))
 
 
@@ -71,9 +63,6 @@ def enforce(cost: Cost, max_minutes: float, max_gb: float) -> None:
 
 
 def describe(cost: Cost) -> str:
-    time = (
-        f"{cost.seconds:.0f} seconds"
-        if cost.seconds < 120
-        else f"{cost.seconds / 60:.3g} minutes"
-    )
+    seconds = cost.seconds
+    time = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:.3g} minutes"
     return f"{time} of one core and {cost.gigabytes:.2g} GB"

@@ -1,109 +1,160 @@
-"""The front page of a sweep: its runs, the figures that changed, and the numbers."""
+"""The front page of a sweep: its runs, the figures that changed, and the quoted numbers."""
 
+import json
+import math
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
+import numpy as np
+import pandas as pd
 from nbformat.v4 import new_markdown_cell, new_notebook
 
-from iclbook.publish.rerun import summary
-from iclbook.publish.rerun.outcome import Outcome, settings, swept
-from iclbook.publish.rerun.pages import notebook_name
+from iclbook.book import figures, spreadsheets
+from iclbook.book.explorers import MIME_TYPE
+from iclbook.publish import figure_files
+from iclbook.publish.chapters import outputs, quoted
+from iclbook.publish.rerun.page import Run, settings
 from iclbook.publish.typesetting import typeset_alone
 
-_HOW_TO_READ = (
-    "Each run chooses its own axes and colour scales, so read their numbers when you "
-    "compare. The link above a figure leads to its caption."
-)
+_PANELS = 12
+_LEGEND = 12  # lines, beyond which the table must tell them apart
+_DECADES = 1.5  # a wider range gets a logarithmic axis
 
 
-def write(root: Path, chapter: str, outcomes: list[Outcome], out: Path) -> None:
-    varied = swept([outcome.values for outcome in outcomes])
-    labels = {
-        o.name: escape(settings({k: v for k, v in o.changes.items() if k in varied}))
-        for o in outcomes
+def swept(runs: list[dict[str, Any]]) -> list[str]:
+    """The parameters that differ between runs."""
+    return [name for name in runs[0] if any(r[name] != runs[0][name] for r in runs)]
+
+
+def write(root: Path, runs: list[Run], out: Path) -> None:
+    varied = swept([run.changes for run in runs])
+    blocks = [f"# A sweep of {runs[0].chapter}"]
+    if fixed := {k: v for k, v in runs[0].changes.items() if k not in varied}:
+        blocks.append(f"<p>Every run has <code>{escape(settings(fixed))}</code>.</p>")
+    blocks.append(f"<ul>{''.join(_entry(run, varied) for run in runs)}</ul>")
+    blocks += _figures([run for run in runs if not run.error], varied)
+    blocks += _numbers(runs, varied, out)
+    typeset_alone(root, new_notebook(cells=[new_markdown_cell("\n\n".join(blocks))]), out)
+
+
+def _label(run: Run, names: list[str]) -> str:
+    return settings({name: run.changes[name] for name in names})
+
+
+def _link(run: Run, anchor: str, words: str) -> str:
+    return f'<a href="{run.folder}/index.html#{quote(anchor)}">{escape(words)}</a>'
+
+
+def _entry(run: Run, varied: list[str]) -> str:
+    notebook = f'(<a href="{run.folder}/{quote(run.file)}" download>notebook</a>).'
+    label = _label(run, varied)
+    if run.error:
+        return f"<li>{escape(label)} {notebook} Stopped: {escape(run.error)}</li>"
+    return f"<li>{_link(run, '', label)} {notebook} Claims: {run.tally or 'none'}.</li>"
+
+
+def _drawn(run: Run) -> dict[str, tuple[str, str, object]]:
+    """Each figure's anchor and picture, and all its views if it has sliders."""
+    found = outputs(run.notebook, MIME_TYPE)
+    views = {o.data[MIME_TYPE]["figure"]: o.data[MIME_TYPE] for o in found}
+    return {
+        figure.argument: (figure.label, files["png"], views.get(figure.label))
+        for _, figure, files in figure_files.shown(run.notebook)
     }
-    fixed = {k: v for k, v in outcomes[0].changes.items() if k not in varied}
-    blocks = [
-        f"# A sweep of {chapter}",
-        f"<p>Every run has <code>{escape(settings(fixed))}</code>.</p>" * bool(fixed),
-        f"<ul>{''.join(_entry(chapter, o, labels[o.name]) for o in outcomes)}</ul>",
-        *_figures([outcome for outcome in outcomes if not outcome.error], labels),
-        *_numbers(outcomes, out),
-    ]
-    page = new_notebook(cells=[new_markdown_cell("\n\n".join(blocks))])
-    typeset_alone(root, page, [], out)
-    (out / "claims.json").unlink()  # each run has its own
 
 
-def _entry(chapter: str, outcome: Outcome, label: str) -> str:
-    file = quote(f"{outcome.name}/{notebook_name(chapter)}")
-    notebook = f'<a href="{file}" download>notebook</a>'
-    if outcome.error:
-        return f"<li>{label} ({notebook}). Stopped: {escape(outcome.error)}</li>"
-    page = f'<a href="{_page(outcome)}">{label}</a>'
-    return f"<li>{page} ({notebook}). Claims: {outcome.tally or 'none'}.</li>"
-
-
-def _figures(finished: list[Outcome], labels: dict[str, str]) -> Iterator[str]:
-    names = dict.fromkeys(name for outcome in finished for name in outcome.figures)
-    if not names:
+def _figures(runs: list[Run], varied: list[str]) -> Iterator[str]:
+    if len(runs) < 2:
+        yield "Fewer than two runs finished, so there are no figures to compare."
         return
-    if len(finished) == 1:
-        yield "Only one run finished, so there are no figures to compare."
-        return
-    changed = [name for name in names if _differs(name, finished)]
+    drawn, same = [_drawn(run) for run in runs], []
     yield "## Figures that changed"
-    yield _HOW_TO_READ if changed else "None did."
-    for name in changed:
-        yield f"### {escape(_title(name))}"
-        for outcome in finished:
-            yield _picture(name, outcome, labels[outcome.name])
-    if same := [name for name in names if name not in changed]:
-        links = [_link(name, finished[0], escape(_title(name))) for name in same]
-        yield "## Figures that did not change"
-        yield f"<p>These are the same in every run: {', '.join(links)}.</p>"
-
-
-def _differs(name: str, outcomes: list[Outcome]) -> bool:
-    return len({outcome.figures.get(name) for outcome in outcomes}) > 1
-
-
-def _picture(name: str, outcome: Outcome, label: str) -> str:
-    if name not in outcome.figures:
-        return f"<p>{label}: this run does not draw it.</p>"
-    file = quote(f"{outcome.name}/{outcome.figures[name].file}")
-    return (
-        f"<p>{_link(name, outcome, label)}</p>"
-        f'<figure><img src="{file}" alt="{escape(_title(name))}, for {label}"></figure>'
+    yield (
+        "Each run chooses its own axes and colour scales, so read their numbers when you "
+        "compare. The link above a figure leads to its caption."
     )
+    for name in dict.fromkeys(name for each in drawn for name in each):
+        title = name.replace("-", " ").capitalize()
+        if all(each.get(name) == drawn[0].get(name) for each in drawn):
+            same.append(_link(runs[0], drawn[0][name][0], title))
+            continue
+        yield f"### {escape(title)}"
+        for run, each in zip(runs, drawn, strict=True):
+            label, file = _label(run, varied), quote(figure_files.file_name(name, "png"))
+            if name in each:
+                alt = escape(f"{title}, for {label}")
+                yield f"<p>{_link(run, each[name][0], label)}</p>"
+                yield f'<figure><img src="{run.folder}/{file}" alt="{alt}"></figure>'
+            else:
+                yield f"<p>{escape(label)}: this run does not draw it.</p>"
+    if len(same) == len(set().union(*drawn)):
+        yield "None changed."
+    if same:
+        yield "## Figures that did not change"
+        yield f"<p>These are the same in every run: {', '.join(same)}.</p>"
 
 
-def _numbers(outcomes: list[Outcome], out: Path) -> Iterator[str]:
-    summary.write_table(outcomes, out)
+def _numbers(runs: list[Run], varied: list[str], out: Path) -> Iterator[str]:
+    texts = [quoted(run.notebook).items() for run in runs]  # words are in quotation marks
+    rows = [{name: float(v) for name, v in each if v[0] not in "'\""} for each in texts]
+    numbers = pd.DataFrame(rows)
+    _write_table(runs, numbers, out / "summary.csv")
     yield "## Numbers"
     yield (
-        f'<p><a href="{summary.TABLE}" download>{summary.TABLE}</a> has a row for each run, '
+        '<p><a href="summary.csv" download>summary.csv</a> has a row for each run, '
         "with its parameters, the numbers that its page quotes, and its verdicts.</p>"
     )
-    if not (description := summary.draw(outcomes, out)):
+    finite = numbers.where(np.isfinite(numbers)).dropna(axis="columns", how="all")
+    results = [name for name in finite if name not in varied]
+    changing = [name for name in results if finite[name].nunique() > 1]
+    names = (changing or results or list(finite))[:_PANELS]
+    axes = [name for name in varied if isinstance(runs[0].changes[name], int | float)]
+    if not names or not axes:
         return
-    picture = f'<p><img src="{summary.PICTURE}" alt="{escape(description)}"></p>'
-    if summary.changing(outcomes):
-        yield picture
-    else:
-        words = "No quoted result changed. Show the plot anyway."
-        yield f"<details><summary>{words}</summary>{picture}</details>"
+    along = max(axes, key=lambda name: len({run.changes[name] for run in runs}))
+    x = pd.Series([run.changes[along] for run in runs], name=along)
+    lines = [_label(run, [name for name in varied if name != along]) for run in runs]
+    _plot(x, finite[names], lines, out / "summary.png")
+    alt = escape(f"The quoted numbers {', '.join(names)}, each against {along}")
+    picture = f'<p><img src="summary.png" alt="{alt}"></p>'
+    fold = "<summary>No quoted result changed. Show the plot anyway.</summary>"
+    yield picture if changing else f"<details>{fold}{picture}</details>"
 
 
-def _link(name: str, outcome: Outcome, words: str) -> str:
-    return f'<a href="{_page(outcome)}#{quote(outcome.figures[name].anchor)}">{words}</a>'
+def _write_table(runs: list[Run], numbers: pd.DataFrame, path: Path) -> None:
+    given = pd.DataFrame([{"run": run.folder} | run.values for run in runs])
+    verdicts = [
+        {e.id: e.mark if e.mark == "undecided" else e.status for e in run.claims}
+        for run in runs
+    ]
+    parts = [
+        given.map(lambda value: json.dumps(value) if isinstance(value, list) else value),
+        numbers.rename(columns={name: f"quoted_{name}" for name in [*given, "stopped"]}),
+        pd.DataFrame(verdicts),
+        pd.DataFrame({"stopped": [run.error for run in runs]}),
+    ]
+    table = pd.concat(parts, axis="columns")
+    spreadsheets.save(spreadsheets.as_csv(list(table), table.to_dict("records")), path)
 
 
-def _page(outcome: Outcome) -> str:
-    return f"{quote(outcome.name)}/index.html"
+def _plot(x: pd.Series, numbers: pd.DataFrame, lines: list[str], path: Path) -> None:
+    """A panel for each number, and a line for each different entry of `lines`."""
+    count = len(numbers.columns)
+    rows = math.ceil(count / 2)
+    figure, panels = figures.new(rows, min(count, 2), 0.6 + 2 * rows, squeeze=False)
+    for panel in panels.flat[count:]:
+        panel.remove()
+    for (name, y), panel in zip(numbers.items(), panels.flat, strict=False):
+        for label, along in x.sort_values().groupby(pd.Series(lines), sort=False):
+            panel.plot(along, y[along.index], "o-", label=label.replace("$", r"\$"))
+        panel.set(xlabel=x.name, ylabel=name, xscale=_scale(x), yscale=_scale(y))
+    if 1 < len(set(lines)) <= _LEGEND:
+        figure.legend(handles=panels[0, 0].lines, loc="outside lower center", ncols=3)
+    figure.savefig(path, dpi=180)
 
 
-def _title(name: str) -> str:
-    return name.replace("-", " ").capitalize()
+def _scale(values: pd.Series) -> str:
+    return "log" if 0 < 10**_DECADES * values.min() < values.max() else "linear"

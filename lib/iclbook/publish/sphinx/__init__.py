@@ -2,20 +2,31 @@
 
 from sphinx.application import Sphinx
 
-from iclbook.publish.sphinx import (
-    assets,
-    equation_numbers,
-    exercise_numbers,
-    generated,
-    glossary_links,
-    ledger_page,
-    page_links,
-    search,
-    verdict_links,
-)
+from iclbook.publish.sphinx import assets, generated, ledger_page, links, search
 
 
 def setup(app: Sphinx) -> None:
-    pages = (assets, equation_numbers, generated, ledger_page, search)
-    for part in (*pages, exercise_numbers, glossary_links, page_links, verdict_links):
-        part.setup(app)
+    app.add_config_value("iclbook_claims", [], "")
+    app.add_config_value("iclbook_names", {}, "")
+    app.add_config_value("iclbook_alone", False, "")  # one chapter, without the book
+    app.add_directive("ledger", ledger_page.LedgerDirective)
+    app.add_js_file("reading.js", loading_method="defer")
+    app.add_css_file("iclbook.css", priority=900)
+    app.config.autodoc_mock_imports = generated.MISSING
+    index = search.Index()
+
+    app.connect("config-inited", assets.add_static_files)
+    app.connect("source-read", generated.fill_in)
+    app.connect("autodoc-skip-member", generated.skip_member)
+    app.connect("autodoc-process-docstring", generated.escape, priority=400)
+    app.connect("doctree-read", links.number_equations)
+    app.connect("doctree-read", links.name_pages)
+    app.connect("env-updated", ledger_page.register_claim_labels)
+    app.connect("env-get-updated", links.number_exercises, priority=900)
+    app.connect("missing-reference", links.as_text)
+    app.connect("doctree-resolved", links.link_first_uses)
+    app.connect("html-page-context", assets.add_scripts_in_use, priority=400)
+    app.connect("html-page-context", index.add_page)
+    app.connect("html-page-context", links.link_verdicts)
+    app.connect("build-finished", assets.drop_font_preloads)
+    app.connect("build-finished", index.write)

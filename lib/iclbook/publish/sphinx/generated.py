@@ -1,66 +1,69 @@
 """The parts of the manual that come from the code, each put where its marker stands."""
 
+import importlib
+import importlib.util
+import inspect
 import re
-import textwrap
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from sphinx.application import Sphinx
+from sphinx.ext.autodoc.mock import mock
 from tabulate import tabulate
 
-from iclbook.publish import interface
+from iclbook.locations import LIBRARY
 
-_WIDTH = 80  # of a signature
-
-
-def setup(app: Sphinx) -> None:
-    app.connect("source-read", _fill_in)
+#: autodoc stands in for these, so that the reference is whole without the extra `train`.
+MISSING = [] if importlib.util.find_spec("torch") else ["torch"]
+_CODE_OR_MARKUP = re.compile(r"(`+).*?\1|[|*]|_\b", re.S)
 
 
-def _fill_in(app: Sphinx, page: str, source: list[str]) -> None:
-    source[0] = re.sub(
-        rf"^<!-- generated: ({'|'.join(_PARTS)}) -->$",
-        lambda marker: "\n\n".join(_PARTS[marker[1]]()),
-        source[0],
-        flags=re.MULTILINE,
-    )
+def fill_in(app: Sphinx, page: str, source: list[str]) -> None:
+    marker = re.compile(rf"^<!-- generated: ({'|'.join(_PARTS)}) -->$", re.M)
+    source[0] = marker.sub(lambda found: "\n\n".join(_PARTS[found[1]]()), source[0])
+
+
+def modules_with(pattern: str) -> Iterator[str]:
+    """The library's modules in which some line starts with this."""
+    for path in LIBRARY.rglob("*.py"):
+        if re.search(f"^{pattern}", path.read_text("utf-8"), re.M):
+            parts = path.relative_to(LIBRARY.parent).with_suffix("").parts
+            yield ".".join(parts).removesuffix(".__init__")
+
+
+def skip_member(app: Sphinx, what: str, name: str, member: Any, *_: Any) -> bool | None:
+    """Of a class, only our own methods are listed. Its docstring gives its attributes."""
+    home = str(getattr(member, "__module__", ""))
+    return None if inspect.isroutine(member) and home.startswith("iclbook") else True
+
+
+def escape(app: Sphinx, what: str, _: str, __: Any, ___: Any, lines: list[str]) -> None:
+    """Docstrings are plain text with `code`, where Sphinx would see markup in |x| or P*."""
+    prose, *examples = "\n".join(lines).partition("\nExamples\n")
+    prose = _CODE_OR_MARKUP.sub(lambda m: m[0] if m[1] else f"\\{m[0]}", prose)
+    if what == "data":  # napoleon takes whatever precedes a colon for its type
+        prose = f":{prose}"
+    lines[:] = "".join([prose, *examples]).split("\n")
 
 
 def _reference() -> Iterator[str]:
-    for module, entries in interface.public_names().items():
-        yield f"({module})=\n## {module}"
-        yield _prose(interface.summary(module))
-        for entry in entries:
-            yield f"### `{entry.name}`"
-            # A class with attributes in place of parameters is a result, which nobody calls.
-            if entry.signature is not None and "Attributes\n---" not in entry.docstring:
-                call = f"{entry.name}({entry.signature})"
-                lines = textwrap.fill(call, _WIDTH, subsequent_indent="    ")
-                yield f"```python\n{lines}\n```"
-            yield from _docstring(entry.docstring)
-            for method in entry.methods:
-                first, *rest = _docstring(method.docstring)
-                yield from [f"`.{method.name}({method.signature})`: {first}", *rest]
-
-
-def _docstring(text: str) -> Iterator[str]:
-    """From numpy's style to Markdown."""
-    opening, *sections = re.split(r"^(\w+)\n-{4,}\n", text, flags=re.MULTILINE)
-    yield _prose(opening)
-    for title, body in zip(sections[::2], sections[1::2], strict=True):
-        if title == "Examples":
-            shown = re.sub(r"(\n\.\.\.)? +# doctest: .*", "", body.strip())
-            yield f"```pycon\n{shown}\n```"
-            continue
-        terms = re.findall(r"^(\S.*)\n((?: +.*\n?)+)", body, flags=re.MULTILINE)
-        yield "\n".join(
-            f"- `{names}`: {_prose(' '.join(meaning.split()))}"
-            for names, meaning in terms
-        )
-
-
-def _prose(text: str) -> str:
-    """Joins each paragraph's lines, so that none is mistaken for the start of a list."""
-    return re.sub(r"(?<=\S)\n(?=\S)", " ", text)
+    for name in sorted(modules_with("__all__ =")):
+        module = importlib.import_module(name)
+        yield f"## {name}\n{inspect.getdoc(module)}\n```{{py:currentmodule}} {name}\n```"
+        for public in module.__all__:
+            with mock(MISSING):
+                value = getattr(module, public)
+            if inspect.isclass(value):
+                # A class with attributes in place of parameters is a result: nobody calls it.
+                call = "()" if "Attributes\n" in (value.__doc__ or "") else ""
+                entry = f"autoclass:: {public}{call}"
+            elif inspect.isroutine(value):
+                entry = f"autofunction:: {public}"
+            else:  # a constant's comment is in the module that defines it
+                homes = modules_with(rf"{public}\b.*=")
+                home = min(m for m in homes if m.startswith(name))
+                entry = f"autodata:: {home}.{public}"
+            yield f"### `{public}`\n```{{eval-rst}}\n.. {entry}\n```"
 
 
 def _stored_results() -> Iterator[str]:

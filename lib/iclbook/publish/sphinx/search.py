@@ -2,14 +2,13 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from bs4 import BeautifulSoup, Tag
+from pylatexenc.latex2text import LatexNodes2Text
 from sphinx.application import Sphinx
-from sphinx.domains.math import MathDomain
-
-from iclbook.publish.sphinx.plain_maths import spell_out_maths
 
 PASSAGES = "passages.js"  # a script, since a page that is opened from disk cannot fetch
 _NOT_PROSE = (
@@ -17,14 +16,14 @@ _NOT_PROSE = (
     ".headerlink, .chapter-tools, .figure-files, .provenance"
 )
 _BLOCKS = "p, dt, td"
+_CONVERTER = LatexNodes2Text()
 
 
-def setup(app: Sphinx) -> None:
-    index: dict[str, Any] = {"sections": [], "taught": {}}
+class Index:
+    def __init__(self) -> None:
+        self.found: dict[str, Any] = {"sections": [], "taught": {}}
 
-    def read(
-        _: Sphinx, page: str, template: str, context: dict[str, Any], __: object
-    ) -> None:
+    def add_page(self, app: Sphinx, page: str, _: str, context: Any, __: object) -> None:
         if page == "search":
             for script in (PASSAGES, "search.js"):
                 app.add_js_file(script, loading_method="defer")
@@ -32,34 +31,19 @@ def setup(app: Sphinx) -> None:
             # Highlighted code is most of a page's tags, and so of the time to parse it.
             body = re.sub(r"<pre>.*?</pre>", "", context["body"], flags=re.S)
             soup = BeautifulSoup(body, "html.parser")
-            index["taught"] |= _teaching_pages(soup)
-            index["sections"] += _sections(page, soup)
+            # A term is taught on the last page that its definition links to.
+            for link in soup.select('dl.glossary > dd a[href^="chapters/"]'):
+                term = link.find_all_previous("dt", limit=1)[0].text.rstrip("#").strip()
+                chapter = str(link["href"]).removesuffix(".html")
+                self.found["taught"][term.lower()] = chapter
+            self.found["sections"] += _sections(page, soup)
 
-    def write(_: Sphinx, error: Exception | None) -> None:
-        if error:
-            return
-        equations = cast(MathDomain, app.env.get_domain("math")).equations
-        index["equations"] = {number: page for number, (page, _) in equations.items()}
-        text = f"const PASSAGES = {json.dumps(index, ensure_ascii=False)};"
-        (Path(app.outdir) / "_static" / PASSAGES).write_text(text, encoding="utf-8")
-
-    app.connect("html-page-context", read)
-    app.connect("build-finished", write)
-
-
-def _teaching_pages(soup: BeautifulSoup) -> dict[str, str]:
-    """For each term of the glossary, the last page that its definition links to."""
-    return {
-        term.get_text().rstrip("#").strip().lower(): str(links[-1]["href"]).removesuffix(
-            ".html"
-        )
-        for term in soup.select("dl.glossary > dt")
-        if (
-            links := cast(Tag, term.find_next_sibling("dd")).select(
-                'a[href^="chapters/"]'
-            )
-        )
-    }
+    def write(self, app: Sphinx, error: Exception | None) -> None:
+        if not error:
+            equations = app.env.domains["math"].equations.items()
+            self.found["equations"] = {number: page for number, (page, _) in equations}
+            text = f"const PASSAGES = {json.dumps(self.found, ensure_ascii=False)};"
+            Path(app.outdir, "_static", PASSAGES).write_text(text, "utf-8")
 
 
 def _sections(page: str, soup: BeautifulSoup) -> list[dict[str, Any]]:
@@ -84,3 +68,18 @@ def _sections(page: str, soup: BeautifulSoup) -> list[dict[str, Any]]:
         )
         section.extract()
     return found[::-1]
+
+
+def spell_out_maths(content: Tag) -> None:
+    """As Unicode, for where nothing can be typeset: a search excerpt, or a bookmark."""
+    for formula in content.select("span.math"):
+        formula.string = _as_unicode(formula.get_text())
+
+
+@cache
+def _as_unicode(tex: str) -> str:
+    tex = re.sub(r"^\\\(|\\\)$", "", tex).replace(r"\Tr", "Tr ")
+    tex = re.sub(r"\\[dt]?frac(\d)(\d)?", lambda m: rf"\frac{{{m[1]}}}{m[2] or ''}", tex)
+    tex = re.sub(r"\^\{([^{}]+[-+/][^{}]+)\}", r"^{(\1)}", tex)  # braces would be lost
+    tex = re.sub(r"\\(log|ln|exp) ", r"\1 ", tex)  # and so would this space
+    return re.sub(r"\s+", " ", _CONVERTER.latex_to_text(tex))

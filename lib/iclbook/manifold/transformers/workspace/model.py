@@ -1,5 +1,7 @@
 """The workspace transformer: a few learned tokens that read the context, again and again."""
 
+from __future__ import annotations  # so that the reference can be built without PyTorch
+
 from contextlib import ExitStack
 
 import torch
