@@ -137,7 +137,7 @@ def unequal_curve(
 
 
 RISK = Experiment(
-    "risk-1",
+    "risk-2",
     {
         "error, bias, variance, count": "for each prompt: Algorithm 1's error, the same "
         "without label noise, its variance, and the examples in the window"

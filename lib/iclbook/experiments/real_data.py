@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,9 @@ import numpy as np
 from iclbook import validation
 from iclbook.cost import Cost
 from iclbook.experiments.stored import Experiment, StoredResult
-from iclbook.runs.pieces import Arrays, Piece, Record
-from iclbook.validation import Array
+from iclbook.runs.pieces import Arrays, Piece
 
-__all__ = ["ContestResult", "contest_run"]
+__all__ = ["DATA", "contest_run"]
 
 MOST_ROWS = 800  # so that a Gaussian process can be tuned properly
 #: Core-seconds for each method, on the largest data set.
@@ -54,7 +52,7 @@ def _patients() -> Any:
     return np.c_[patients.data, patients.target]
 
 
-#: Each gives a table whose last column is the label. With it is the number of the others.
+#: By name: the number of input columns, and a function that gives those and then the label.
 DATA: dict[str, tuple[int, Callable[[], Any]]] = {
     "food": (1, lambda: _statsmodels("engel")),
     "carbon dioxide": (1, _carbon_dioxide),
@@ -68,61 +66,10 @@ DATA: dict[str, tuple[int, Callable[[], Any]]] = {
 _SAME_UNITS = ("sunspots", "digits")
 
 
-@dataclass(frozen=True)
-class ContestResult:
-    """The result of `contest_run`.
-
-    Attributes
-    ----------
-    errors
-        By data set and then by method, each row's squared error when it was held out, in
-        units of the labels' variance. Lowess is run only where there is one column.
-    columns
-        The number of input columns of each data set.
-    provenance
-        When and with what each piece was computed.
-
-    Examples
-    --------
-    >>> from iclbook import runs
-    >>> from iclbook.experiments import real_data
-    >>> runs.load_or_compute(real_data.contest_run()).errors["food"]["lowess"].shape
-    (235,)
-    """
-
-    errors: dict[str, dict[str, Array]]
-    columns: dict[str, int]
-    provenance: list[dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class ContestRun:
-    seed: int
-
-    def pieces(self) -> list[Piece]:
-        return [
-            Piece(
-                CONTEST.name,
-                held_out_errors,
-                {"data": data, "method": method, "seed": self.seed},
-                Cost(seconds, 0.5),
-            )
-            for data, (columns, _) in DATA.items()
-            for method, seconds in _SECONDS.items()
-            if columns == 1 or method != "lowess"
-        ]
-
-    def assemble(self, records: list[Record]) -> ContestResult:
-        errors: dict[str, dict[str, Array]] = {data: {} for data in DATA}
-        for piece, record in zip(self.pieces(), records, strict=True):
-            data, method = piece.parameters["data"], piece.parameters["method"]
-            errors[data][method] = record.arrays["errors"]
-        columns = {data: count for data, (count, _) in DATA.items()}
-        return ContestResult(errors, columns, [r.provenance for r in records])
-
-
-def contest_run(*, seed: int = 0) -> ContestRun:
+def contest_run(*, seed: int = 0) -> list[Piece]:
     """A request for every method's errors on eight real data sets, each split in five.
+
+    A piece is one method on one data set. Lowess is run only where there is one column.
 
     Parameters
     ----------
@@ -132,10 +79,18 @@ def contest_run(*, seed: int = 0) -> ContestRun:
     Examples
     --------
     >>> from iclbook.experiments import real_data
-    >>> len(real_data.contest_run().pieces())
+    >>> len(real_data.contest_run())
     58
     """
-    return ContestRun(validation.whole("seed", seed, minimum=0))
+    seed = validation.whole("seed", seed, minimum=0)
+    return [
+        CONTEST.piece(
+            held_out_errors, Cost(seconds, 0.5), data=data, method=method, seed=seed
+        )
+        for data, (columns, _) in DATA.items()
+        for method, seconds in _SECONDS.items()
+        if columns == 1 or method != "lowess"
+    ]
 
 
 def held_out_errors(data: str, method: str, seed: int) -> Arrays:
@@ -158,10 +113,13 @@ def held_out_errors(data: str, method: str, seed: int) -> Arrays:
 
 
 CONTEST = Experiment(
-    "contest-1",
+    "contest-2",
     {"errors": "each row's squared error when held out, over the labels' variance"},
-    lambda piece, kept: (piece.function(**piece.parameters), kept),
     axes={"errors": "row"},
+    extras={
+        "statsmodels": "the contest on real data needs statsmodels, which is in the data "
+        "extra: pip install 'iclbook[data]'"
+    },
 )
 STORED = StoredResult(
     "Eight methods on real data, in beyond/adaptation", [contest_run()], spots=[0, 2, 3]

@@ -10,7 +10,7 @@ from scipy import stats
 from iclbook import validation
 from iclbook.cost import Cost
 from iclbook.manifold.estimators import monomials
-from iclbook.manifold.estimators.regression import equivalent_kernel
+from iclbook.manifold.estimators.local_polynomial import equivalent_kernel
 from iclbook.manifold.estimators.window import Window
 from iclbook.manifold.mixture import Mixture
 from iclbook.manifold.prompts import gigabytes, sample_prompt
@@ -100,10 +100,9 @@ def measure_risk(
         home = mixture.components[prompt.component]
         window = Window.around(prompt.x, prompt.query, radii[prompt.component])
         count = len(window.rows)
-        weights = (
-            equivalent_kernel(window, home.dim, home.smoothness) if count else np.empty(0)
-        )
-        prediction = np.clip(weights @ prompt.y[window.rows], -BOUND, BOUND)
+        labels = prompt.y[window.rows]
+        weights = equivalent_kernel(window, labels, home.dim, home.smoothness)
+        prediction = np.clip(weights @ labels, -BOUND, BOUND)
         bias = weights @ prompt.clean[window.rows] - prompt.target
         rows.append(
             [prediction - prompt.target, bias, sigma**2 * weights @ weights, count]

@@ -31,7 +31,6 @@ PACKAGES = (
     "pylatexenc",
     "scikit-learn",
     "scipy",
-    "statsmodels",
     "sympy",
 )
 #: The parts of iclbook that no cell imports.

@@ -43,7 +43,7 @@ def read(path: str | PathLike[str]) -> Record:
     Parameters
     ----------
     path
-        Its file, such as ``store/risk-1/0123456789abcdef.npz``.
+        Its file, such as ``store/risk-2/0123456789abcdef.npz``.
 
     Examples
     --------

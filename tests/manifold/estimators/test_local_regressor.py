@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -12,10 +13,10 @@ from sklearn.utils.estimator_checks import check_estimator
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
 from iclbook.manifold import InContextRegressor, LocalRegressor
-from iclbook.manifold.estimators.adaptive import progress
-from iclbook.manifold.estimators.adaptive.neighbourhoods import Neighbourhoods, Plane
-from iclbook.manifold.estimators.adaptive.places import Places
-from iclbook.manifold.estimators.adaptive.trials import Given, Trial
+from iclbook.manifold.estimators import base
+from iclbook.manifold.estimators.adaptive.design import DesignPoints
+from iclbook.manifold.estimators.adaptive.fits import Neighbourhoods, Plane
+from iclbook.manifold.estimators.adaptive.selection import CrossValidation, Fixed
 
 pytestmark = pytest.mark.filterwarnings("ignore::iclbook.manifold.ExtrapolationWarning")
 
@@ -69,9 +70,9 @@ def test_hiding_a_row_is_fitting_again_without_it(degree):
     rng = np.random.default_rng(degree)
     which = np.r_[np.arange(12), rng.integers(6, size=14)]
     x, y, radius = np.linspace(-1, 1, 12)[which], rng.normal(size=26), 3.0
-    places = Places(x[:, None], y, which)
-    around = Neighbourhoods(places, places.points, 12, Plane(1, 2), hidden=1)
-    found = Trial(around, [np.arange(12)], [12], Given(1, degree, radius)).error
+    design = DesignPoints(x[:, None], y, np.ones(26), which)
+    around = Neighbourhoods(design, design.points, 12, Plane(1, 2), hidden=1)
+    found = CrossValidation(around, [np.arange(12)], [12], Fixed(1, degree, radius)).error
     misses = []
     for row, others in enumerate(~np.eye(26, dtype=bool)):
         t = x[others] - x[row]
@@ -189,7 +190,107 @@ def test_long_work_shows_its_progress_in_a_terminal(monkeypatch, model, stages):
             return True
 
     monkeypatch.setattr(sys, "stderr", Terminal())
-    monkeypatch.setattr(progress, "DELAY", 0)
+    monkeypatch.setattr(base, "DELAY", 0)
     x, y, queries = sample(0, 30)
     model.fit(x, y).predict(queries)
     assert all(stage in sys.stderr.getvalue() for stage in stages)
+
+
+def many_columns(columns, rows, link=lambda t: t):
+    rng = np.random.default_rng(columns)
+    x = rng.normal(size=(rows + 100, columns))
+    f = link(x @ rng.normal(size=columns) / columns**0.5)
+    return x[:rows], f[:rows] + 0.1 * rng.normal(size=rows), x[rows:], f[rows:]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("columns", "rows"), [(20, 300), (40, 1000), (90, 500)])
+def test_a_linear_function_of_many_columns_is_fitted_as_by_least_squares(columns, rows):
+    x, y, queries, truth = many_columns(columns, rows)
+    values, std = LocalRegressor().fit(x, y).predict(queries, return_std=True)
+    peer = np.mean((LinearRegression().fit(x, y).predict(queries) - truth) ** 2)
+    assert np.mean((values - truth) ** 2) < 1.5 * peer
+    assert np.mean(np.abs(values - truth) < 1.96 * std) >= 0.9
+    assert np.mean(std**2) < 10 * peer
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("columns", "rows", "link"),
+    [(40, 400, np.sin), (25, 300, np.abs), (300, 200, np.real)],
+)
+def test_what_many_columns_hide_is_in_the_error_bar(columns, rows, link):
+    x, y, queries, truth = many_columns(columns, rows, link)
+    values, std = LocalRegressor().fit(x, y).predict(queries, return_std=True)
+    assert np.mean(np.abs(values - truth) < 1.96 * std) >= 0.88
+
+
+def test_a_lone_far_input_does_not_make_a_fit_confident():
+    queries, scores = np.array([[7.0], [10], [15]]), []
+    for rng in map(np.random.default_rng, range(50, 80, 2)):
+        x = rng.lognormal(0, 1, 200)
+        x = np.r_[x[x < 3.9][:37], 3.9, 5.9, 38]
+        model = LocalRegressor().fit(x[:, None], np.log(x) + 0.2 * rng.normal(size=40))
+        values, std = model.predict(queries, return_std=True)
+        scores.append(np.abs(values - np.log(queries[:, 0])) / std)
+    assert np.mean(np.less(scores, 1.96)) >= 0.95
+
+
+def test_weights_give_weighted_least_squares_and_its_error_bar():
+    rng = np.random.default_rng(0)
+    x, weights = rng.uniform(size=(400, 1)), rng.choice([1, 100], 400)
+    y = 2 * x[:, 0] + rng.normal(size=400) / np.sqrt(weights)
+    model = LocalRegressor(smoothness=2, bandwidth=1e4).fit(x, y, weights)
+    line, covariance = np.polyfit(x[:, 0], y, 1, w=np.sqrt(weights), cov=True)
+    value, std = model.predict([[0]], return_std=True)
+    assert value == pytest.approx(line[1], abs=1e-6)
+    assert 0.9 < std / np.sqrt(covariance[1, 1]) < 2  # ours holds a bias too
+
+
+def test_only_the_ratios_of_weights_matter_and_zero_drops_a_row():
+    x, y, queries = sample(0, 120)
+    weights = np.random.default_rng(0).choice([0, 1, 25], 120)
+    kept = weights > 0
+    y = np.where(kept, wave(x) + 5 * (y - wave(x)) / np.sqrt(weights.clip(1)), 1e6)
+    found = LocalRegressor().fit(x, y, 1e9 * weights).predict(queries)
+    same = LocalRegressor().fit(x[kept], y[kept], weights[kept]).predict(queries)
+    plain = LocalRegressor().fit(x[kept], y[kept]).predict(queries)
+    assert found == pytest.approx(same)
+    assert (
+        np.mean((found - wave(queries)) ** 2) < np.mean((plain - wave(queries)) ** 2) / 2
+    )
+
+
+def test_several_outputs_are_fitted_apart():
+    x, y, queries = sample(0, 80)
+    both = np.c_[y, 1e6 * x[:, 0]]
+    model = LocalRegressor().fit(x, pd.DataFrame(both))
+    apart = [LocalRegressor().fit(x, column).predict(queries, True) for column in both.T]
+    assert np.array(model.predict(queries, True)) == pytest.approx(np.stack(apart, 2))
+    assert model.structure(queries).loc[1].shape == (100, 5)
+    assert model.outliers_.shape == (80, 2) and model.regions_.index.names[0] == "output"
+
+
+@pytest.mark.parametrize("model", [LocalRegressor(), InContextRegressor()])
+@pytest.mark.parametrize(
+    ("dim", "saved"),
+    [
+        (1, lambda rows: rows.round(6)),
+        (2, lambda rows: rows.round(3)),
+        (2, lambda rows: rows[::3].astype(np.float32)),
+        (3, lambda rows: np.r_[rows, rows.round(5), rows * (1 + 1e-12)]),
+    ],
+)
+def test_rounded_copies_count_once(model, dim, saved):
+    x, y, queries = sample(0, 300, dim)
+    rows = np.r_[np.c_[x, y], saved(np.c_[x, y])]
+    values, std = model.fit(x, y).predict(queries[:20], True)
+    found = np.array(model.fit(rows[:, :-1], rows[:, -1]).predict(queries[:20], True))
+    assert np.mean(np.abs(found - [values, std])) < 0.05 * std.mean()
+
+
+def test_a_file_of_repeats_that_was_saved_twice_counts_once():
+    x, y, queries = sample(0, 200)
+    x = (60 * x).round() / 60
+    twice = LocalRegressor().fit(np.r_[x, x], np.r_[y, y]).predict(queries, True)
+    assert np.array_equal(twice, LocalRegressor().fit(x, y).predict(queries, True))

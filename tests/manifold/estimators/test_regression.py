@@ -80,6 +80,34 @@ def test_rotation_translation_and_rescaling_change_nothing(seed, decade, chosen)
     assert moved == pytest.approx(turn.T @ plane @ turn, abs=1e-7)
 
 
+@pytest.mark.parametrize("n", [30, 3000])
+def test_it_is_the_algorithm_whose_risk_is_measured_even_in_a_poor_window(n):
+    world = manifold.Mixture.random(dims=2, smoothness=3, ambient=4)
+    (h,), errors = world.bandwidths(n), []
+    measured = manifold.measure_risk(world, n, prompts=40)
+    for number in np.flatnonzero(measured.count):
+        p = manifold.sample_prompt(np.random.default_rng([0, number]), world, n, radius=h)
+        given = {"dim": 2, "smoothness": 3, "bandwidth": h, "bound": 1}
+        errors.append(manifold.regress(p.x, p.y, p.query, **given) - p.target)
+    assert errors == pytest.approx(measured.error[measured.count > 0], abs=1e-12)
+
+
+@pytest.mark.parametrize("structure", [GIVEN, {"bandwidth": 0.6}, {}])
+def test_several_outputs_give_a_column_each(structure):
+    p = draw(0, n=150)
+    both = manifold.regress(p.x, np.c_[p.y, 3 - p.y], p.x[:3], **structure)
+    one = manifold.regress(p.x, p.y, p.x[:3], **structure)
+    assert both == pytest.approx(np.c_[one, 3 - one])
+
+
+def test_in_algorithm_1_a_weight_is_so_many_repeats():
+    p, counts = draw(0), np.arange(600) % 3
+    repeated = np.repeat(p.x, counts, axis=0), np.repeat(p.y, counts)
+    given = GIVEN | {"projector": p.tangent_basis @ p.tangent_basis.T}
+    found = manifold.regress(p.x, p.y, p.query, sample_weight=counts, **given)
+    assert found == pytest.approx(manifold.regress(*repeated, p.query, **given))
+
+
 def test_it_clips_only_when_given_a_bound():
     p = draw(0)
     assert manifold.regress(p.x, p.y + 100, p.query, **GIVEN) > 99
@@ -184,7 +212,12 @@ def test_more_noise_chooses_a_wider_window():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"query": [9, 9]}, "window is empty.*the nearest is 11.3"),
+        (
+            {"query": [[0, 0], [9, 9]]},
+            r"empty.*row 1, \[9. 9.\], and the nearest is 11.3",
+        ),
+        ({"sample_weight": [1, -1]}, "sample_weight must not be negative"),
+        ({"sample_weight": [1, 1, 1]}, r"sample_weight must have the shape \(2,\)"),
         ({"x": [[0, np.nan], [1, 1]]}, "x must be finite"),
         ({"y": [np.nan, 1]}, "y must be finite"),
         ({"query": [np.inf, 0]}, "query must be finite"),

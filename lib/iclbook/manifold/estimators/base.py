@@ -1,15 +1,24 @@
-"""What our scikit-learn regressors share: their checks of the data, and their warning."""
+"""What our regressors share: their checks of the data, their warning and their progress bar."""
 
 import warnings
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
+from tqdm import tqdm
 
 from iclbook import validation
 from iclbook.manifold.estimators.inputs import measurements
 from iclbook.validation import Array
+
+DELAY = 2.0  # seconds, before a progress bar appears
+_FARTHEST = 1e6  # in sizes of the data. Farther out, all distances would round to one.
+
+Step = TypeVar("Step")
 
 
 class ExtrapolationWarning(UserWarning):
@@ -36,7 +45,10 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Array, Array]:
         validation.unmasked("X", X)
         validation.unmasked("y", y)
-        x, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=least)
+        several = get_tags(self).target_tags.multi_output
+        x, y = validate_data(
+            self, X, y, y_numeric=True, multi_output=several, ensure_min_samples=least
+        )
         self._columns = list(getattr(X, "columns", []))
         return measurements("X", x), measurements("y", y)
 
@@ -61,3 +73,14 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 ExtrapolationWarning,
                 stacklevel=3,
             )
+
+
+def in_units(offsets: Array, length: float) -> Array:
+    """The rows over that length. One that is absurdly long is drawn in."""
+    sizes = np.abs(offsets).max(axis=1, keepdims=True)
+    return offsets / np.maximum(length, sizes / _FARTHEST)
+
+
+def progress(steps: Sequence[Step], doing: str, unit: str) -> Iterable[Step]:
+    """It is shown only in a terminal."""
+    return tqdm(steps, doing, unit=unit, delay=DELAY, leave=False, disable=None)

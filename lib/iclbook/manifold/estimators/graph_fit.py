@@ -15,9 +15,7 @@ from iclbook.manifold.estimators.inputs import checked_dim, checked_points
 from iclbook.manifold.estimators.window import Window, unit_of
 from iclbook.validation import Array
 
-_MAX_STEPS = (
-    12  # a window that is a graph needs about four; one that folds over has no answer
-)
+_MAX_STEPS = 12  # a graph needs about four, and a window that folds over has no answer
 _MAX_HALVINGS = 4
 _ROUNDING = 1e-26  # of the loss, for displacements of order one
 
@@ -58,8 +56,8 @@ def tangent_projector(
     bandwidth = validation.positive_number("bandwidth", bandwidth)
     bases = np.array(
         [
-            tangent_basis(Window.occupied(points, one, bandwidth), dim, degree)
-            for one in np.atleast_2d(queries)
+            tangent_basis(Window.occupied(points, one, bandwidth, row), dim, degree)
+            for row, one in enumerate(np.atleast_2d(queries))
         ]
     ).reshape(*queries.shape, dim)
     return bases @ bases.mT
@@ -86,11 +84,11 @@ def tangent_basis(window: Window, dim: int, degree: int) -> Array:
             break
         for halvings in range(_MAX_HALVINGS):
             turned = np.linalg.qr(fit.basis + turn / 2**halvings).Q
-            if (trial := _Fit.over(turned, z, roots, degree)).loss < fit.loss:
+            if (fitted := _Fit.over(turned, z, roots, degree)).loss < fit.loss:
                 break
         else:
             break
-        fit = trial
+        fit = fitted
     return fit.basis
 
 
@@ -104,7 +102,7 @@ class _Fit:
     heights: Array  #: the normal part of z
     coefficients: Array
     residuals: Array  #: times the roots of the weights
-    stiffness: Array  #: second moment of what the graph cannot mimic in a slope
+    curvature: Array  #: second moment of what the graph cannot mimic in a slope
     loss: float
 
     @classmethod
@@ -125,10 +123,10 @@ class _Fit:
         coefficients = np.zeros((len(gram), len(z)))
         coefficients[free] = solved[:, dim:]
         residuals = weighted - coefficients.T @ powers
-        stiffness = gram[np.ix_(slope, slope)] - cross.T @ solved[:, :dim]
+        curvature = gram[np.ix_(slope, slope)] - cross.T @ solved[:, :dim]
         loss = float(np.vdot(residuals, residuals))
         return cls(
-            basis, degree, powers, heights, coefficients, residuals, stiffness, loss
+            basis, degree, powers, heights, coefficients, residuals, curvature, loss
         )
 
     def gauss_newton_step(self) -> tuple[Array, float]:
@@ -145,5 +143,5 @@ class _Fit:
         )
         along = np.einsum("jpi,pi->ji", pulls, lower)
         descent = self.residuals @ self.powers[1 : dim + 1].T + self.heights @ along.T
-        turn = descent @ np.linalg.pinv(self.stiffness, rtol=1e-10, hermitian=True)
+        turn = descent @ np.linalg.pinv(self.curvature, rtol=1e-10, hermitian=True)
         return turn, float(np.vdot(turn, descent))

@@ -46,12 +46,25 @@ def checked_points(x: ArrayLike, query: ArrayLike) -> tuple[Array, Array]:
 
 def checked_labels(y: ArrayLike, count: int) -> Array:
     labels = measurements("y", y)
-    if labels.shape not in [(count,), (count, 1)]:
+    if labels.ndim not in (1, 2) or len(labels) != count or not labels.size:
         raise ValueError(
-            f"y must have the shape ({count},), one value for each row of x, "
-            f"got the shape {labels.shape}"
+            f"y must have the shape ({count},) or ({count}, outputs), with a row for each "
+            f"row of x, got the shape {labels.shape}"
         )
-    return labels.reshape(count)
+    return labels.reshape(count) if labels.size == count else labels
+
+
+def checked_weights(sample_weight: ArrayLike | None, count: int) -> Array:
+    """One for each row, with the largest 1. Those too small to be added to it become 0."""
+    weights = measurements("sample_weight", 1 if sample_weight is None else sample_weight)
+    if weights.shape not in [(), (count,)]:
+        raise ValueError(
+            f"sample_weight must have the shape ({count},), got the shape {weights.shape}"
+        )
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must not be negative, nor all zero")
+    weights = np.full(count, weights / weights.max())
+    return np.where(weights > 1e-16, weights, 0)
 
 
 def checked_dim(dim: int, ambient: int) -> int:

@@ -1,9 +1,12 @@
 """A weighted polynomial fit in tangent coordinates, whose intercept is the prediction."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from iclbook.manifold.estimators import monomials
+from iclbook.manifold.estimators.graph_fit import tangent_basis
 from iclbook.manifold.estimators.window import Window, kernel, squared_lengths, unit_of
 from iclbook.validation import Array
 
@@ -50,19 +53,26 @@ def is_stable(weights: Array, coefficients: ArrayLike) -> NDArray[np.bool_]:
     )
 
 
-def stable_intercept(window: Window, basis: Array, degree: int, labels: Array) -> float:
-    """The prediction, at the highest degree that does not blow the labels' scatter up."""
-    level = np.median(labels)
-    labels = labels - level  # so that an offset costs no digits
-    degree = monomials.affordable_degree(basis.shape[1], degree, len(labels))
-    for lowered in range(degree, -1, -1):
-        weights = intercept_weights(window, basis, lowered)
-        size = monomials.count(basis.shape[1], lowered)
-        if is_stable(weights, size) or _fits_closely(
-            window.z @ basis, labels, lowered, weights
-        ):
+def equivalent_kernel(
+    window: Window, labels: Array, dim: int, smoothness: float, basis: Array | None = None
+) -> Array:
+    """Algorithm 1, as the weights that it gives to the window's labels before it clips.
+
+    It takes the highest degree that does not blow their scatter up. In a well-filled window
+    that is the paper's ⌈α⌉ − 1, and the weights do not depend on the labels.
+    """
+    if not len(labels):
+        return np.empty(0)
+    order = math.ceil(smoothness)
+    if basis is None:
+        basis = tangent_basis(window, dim, order)
+    for degree in range(monomials.affordable_degree(dim, order - 1, len(labels)), -1, -1):
+        weights = intercept_weights(window, basis, degree)
+        if is_stable(weights, monomials.count(dim, degree)):
             break
-    return float(level + weights @ labels)
+        if _fits_closely(window.z @ basis, labels - np.median(labels), degree, weights):
+            break
+    return weights
 
 
 def _fits_closely(t: Array, labels: Array, degree: int, weights: Array) -> bool:

@@ -1,20 +1,21 @@
 """Algorithm 1 of the paper, on anyone's arrays."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from iclbook import validation
-from iclbook.manifold.estimators.adaptive.progress import progress
 from iclbook.manifold.estimators.adaptive.regressor import LocalRegressor
-from iclbook.manifold.estimators.graph_fit import tangent_basis
-from iclbook.manifold.estimators.inputs import checked_dim, checked_labels, checked_points
-from iclbook.manifold.estimators.local_polynomial import (
-    intercept_weights,
-    stable_intercept,
+from iclbook.manifold.estimators.base import progress
+from iclbook.manifold.estimators.inputs import (
+    checked_dim,
+    checked_labels,
+    checked_points,
+    checked_weights,
 )
+from iclbook.manifold.estimators.local_polynomial import equivalent_kernel
 from iclbook.manifold.estimators.window import Window
 from iclbook.validation import Array
 
@@ -36,6 +37,7 @@ def regress(
     bandwidth: float | None = None,
     bound: float | None = None,
     projector: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float | Array:
     """Predict at a query from examples that lie near a manifold (the paper's Algorithm 1).
 
@@ -47,7 +49,8 @@ def regress(
     Parameters
     ----------
     x, y
-        The examples' inputs, one a row, and their labels.
+        The examples' inputs, one a row, and their labels. With a column of labels for each
+        of several outputs, the answer has one too.
     query
         One point, or a row for each of several. A data frame's columns are matched with
         those of x by name.
@@ -57,6 +60,8 @@ def regress(
         If given, the answer is clipped to ±bound.
     projector
         Onto the tangent space, if you know it. It replaces the estimate.
+    sample_weight
+        For each example, as in `LocalRegressor.fit`.
 
     Examples
     --------
@@ -73,18 +78,30 @@ def regress(
     limit = math.inf if bound is None else validation.positive_number("bound", bound)
     known = None if projector is None else _range_of(projector, points.shape[1], dim)
     dim = dim if known is None else known.shape[1]
+    weights = checked_weights(sample_weight, len(points))
 
+    values = np.empty((len(rows), *labels.shape[1:]))
     if not len(rows):
-        return np.empty(0)
+        return values
     if bandwidth is None and known is None:
-        model = LocalRegressor(dim=dim, smoothness=smoothness).fit(points, labels)
-        values = np.asarray(model.predict(rows))
+        model = LocalRegressor(dim=dim, smoothness=smoothness)
+        values[:] = model.fit(points, labels, weights).predict(rows)
     else:
-        structures = _structures(points, labels, rows, dim, smoothness, bandwidth)
-        pairs = progress(list(zip(rows, structures, strict=True)), "Predicting", "query")
-        values = np.array([_algorithm_1(points, labels, *pair, known) for pair in pairs])
-    values = values.clip(-limit, limit)
-    return float(values[0]) if queries.ndim == 1 else values
+        points, labels, weights = (a[weights > 0] for a in (points, labels, weights))
+        outputs = zip(np.atleast_2d(values.T), np.atleast_2d(labels.T), strict=True)
+        for found, output in outputs:
+            chosen = _structures(
+                points, output, weights, rows, dim, smoothness, bandwidth
+            )
+            for row, each in progress(list(enumerate(chosen)), "Predicting", "query"):
+                window = Window.occupied(points, rows[row], each.bandwidth, row)
+                window = replace(window, cutoffs=window.cutoffs * weights[window.rows])
+                near = output[window.rows]
+                w = equivalent_kernel(window, near, each.dim, each.smoothness, known)
+                level = np.median(near)  # so that an offset costs no digits
+                found[row] = level + w @ (near - level)
+    answer = values.clip(-limit, limit).reshape(queries.shape[:-1] + labels.shape[1:])
+    return answer if answer.ndim else float(answer)
 
 
 def choose_structure(
@@ -119,35 +136,18 @@ def choose_structure(
     1
     """
     points, centre = checked_points(x, query)
+    labels = checked_labels(y, len(points))
     if centre.ndim != 1:
         raise ValueError(f"query must be one point, got the shape {centre.shape}")
-    labels = checked_labels(y, len(points))
-    return _structures(points, labels, centre[None], dim, smoothness, bandwidth)[0]
-
-
-def equivalent_kernel(
-    window: Window, dim: int, smoothness: float, basis: Array | None = None
-) -> Array:
-    """Algorithm 1 is linear in the responses until it clips. These are their weights."""
-    order = math.ceil(smoothness)
-    if basis is None:
-        basis = tangent_basis(window, dim, order)
-    return intercept_weights(window, basis, order - 1)
-
-
-def _algorithm_1(
-    x: Array, y: Array, query: Array, structure: Structure, basis: Array | None
-) -> float:
-    window = Window.occupied(x, query, structure.bandwidth)
-    order = math.ceil(structure.smoothness)
-    if basis is None:
-        basis = tangent_basis(window, structure.dim, order)
-    return stable_intercept(window, basis, order - 1, y[window.rows])
+    if labels.ndim != 1:
+        raise ValueError(f"y must have one output, got the shape {labels.shape}")
+    return _structures(points, labels, None, centre[None], dim, smoothness, bandwidth)[0]
 
 
 def _structures(
     x: Array,
     y: Array,
+    weights: Array | None,
     queries: Array,
     dim: int | None,
     smoothness: float | None,
@@ -162,8 +162,9 @@ def _structures(
         bandwidth = validation.positive_number("bandwidth", bandwidth)
     if dim and smoothness and bandwidth:
         return [Structure(dim, smoothness, bandwidth)] * len(queries)
-    model = LocalRegressor(dim=dim, smoothness=smoothness, bandwidth=bandwidth).fit(x, y)
-    chosen = model.structure(queries)[["dim", "degree", "bandwidth"]].to_numpy().tolist()
+    model = LocalRegressor(dim=dim, smoothness=smoothness, bandwidth=bandwidth)
+    used = model.fit(x, y, weights).structure(queries)
+    chosen = used[["dim", "degree", "bandwidth"]].to_numpy().tolist()
     return [
         Structure(dim or int(found), smoothness or degree + 1.0, bandwidth or radius)
         for found, degree, radius in chosen

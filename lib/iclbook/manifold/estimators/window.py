@@ -40,12 +40,14 @@ class Window:
         return cls(z[rows], rows, cutoffs[rows])
 
     @classmethod
-    def occupied(cls, x: Array, query: Array, bandwidth: float) -> "Window":
+    def occupied(cls, x: Array, query: Array, bandwidth: float, row: int = 0) -> "Window":
+        """`row` is the query's place among the user's."""
         window = cls.around(x, query, bandwidth)
         if not len(window.rows):
             raise ValueError(
                 f"the window is empty: no row of x lies within bandwidth = {bandwidth:.6g} "
-                f"of the query, and the nearest is {distances(x, query).min():.6g} away"
+                f"of the query in row {row}, {np.array2string(query, threshold=6)}, and the "
+                f"nearest is {distances(x, query).min():.6g} away"
             )
         return window
 

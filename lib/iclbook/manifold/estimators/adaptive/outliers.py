@@ -7,11 +7,10 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from iclbook.manifold.estimators import monomials
-from iclbook.manifold.estimators.adaptive import patches
-from iclbook.manifold.estimators.adaptive.estimates import Mask
-from iclbook.manifold.estimators.adaptive.neighbourhoods import Neighbourhoods, Plane
-from iclbook.manifold.estimators.adaptive.places import Places
-from iclbook.manifold.estimators.adaptive.prediction import Model
+from iclbook.manifold.estimators.adaptive.design import DesignPoints
+from iclbook.manifold.estimators.adaptive.fits import Mask, Neighbourhoods, Plane
+from iclbook.manifold.estimators.adaptive.prediction import Predictor
+from iclbook.manifold.estimators.adaptive.selection import dimension, spectrum_size
 from iclbook.validation import Array
 
 _NEIGHBOURS = 16
@@ -20,9 +19,7 @@ _GROSS = 15  # times their median distance from their median
 _SUSPECTS = 4096  # rows that are compared with their neighbours
 _CUT = 6  # median absolute residuals, where the weight of lowess reaches zero
 _LEAST_CUT = 0.02  # of the labels' size, so that a bend in clean data is not cut away
-_DRAG = (
-    5  # over a window's places: the most that an outlier adds to a neighbour's residual
-)
+_DRAG = 5  # over a window's points: the most that an outlier adds to a near residual
 _SPARE = 3  # rows beyond a fit's coefficients, so that a close fit is no accident
 _CLOSE = 0.1  # of a row's excess
 
@@ -62,7 +59,9 @@ def spikes(points: Array, labels: Array, robust: bool) -> Array:
     return found
 
 
-def far_from_fit(model: Model, points: Array, labels: Array, dropped: Mask) -> Array:
+def far_from_fit(
+    model: Predictor, points: Array, labels: Array, weights: Array, dropped: Mask
+) -> Array:
     """The residual of each row to which lowess would give no weight, and 0 for the rest.
 
     The model was fitted without the rows that are `dropped`.
@@ -71,13 +70,13 @@ def far_from_fit(model: Model, points: Array, labels: Array, dropped: Mask) -> A
     for region in model.regions.each:
         # A smaller window would follow the row itself, and a larger one only costs time.
         least = monomials.count(region.plane.dim, region.choice.degree) + 2
-        count = min(max(min(region.choice.count, 64), least), len(model.places))
+        count = min(max(min(region.choice.count, 64), least), len(model.design))
         each.append(replace(region, choice=replace(region.choice, count=count, gain=1)))
     pilot = replace(model, regions=replace(model.regions, each=each))
     fitted = pilot.predict(points, np.zeros(len(points)))
-    residuals = np.abs(labels - fitted["value"])
+    residuals = np.abs(labels - fitted["value"]) * np.sqrt(weights)
     medians = ndimage.median(residuals, fitted["region"], np.arange(len(each)))
-    spread = np.subtract(*np.quantile(model.places.means, [0.9, 0.1]))
+    spread = np.subtract(*np.quantile(model.design.means, [0.9, 0.1]))
     least = _LEAST_CUT * np.maximum(spread, 5 * np.abs(fitted["value"])) + 1e-12
     residuals *= residuals > np.maximum(_CUT * medians[fitted["region"]], least)
 
@@ -91,21 +90,21 @@ def far_from_fit(model: Model, points: Array, labels: Array, dropped: Mask) -> A
     return residuals
 
 
-def unexplained(places: Places, points: Array, excesses: Array) -> Mask:
+def unexplained(design: DesignPoints, points: Array, excesses: Array) -> Mask:
     """Of the rows with an excess, those that are not part of a smooth feature.
 
     If a row and its few nearest lie close to one parabola, they are a peak or a level of
-    their own, however far they are from the rest. `places` holds every row.
+    their own, however far they are from the rest. `design` holds every row.
     """
     stray = excesses > 0
     if not len(rows := np.flatnonzero(stray)):
         return stray
-    sample = places.points[:_SUSPECTS]
-    dim = patches.dimension(sample)
+    sample = design.points[:_SUSPECTS]
+    dim = dimension(sample)
     top = 2 if dim <= 2 else 1
     widest = monomials.count(dim, top) + _SPARE + dim
-    plane = Plane(dim, max(patches.spectrum_size(len(sample)), 2 * dim))
-    around = Neighbourhoods(places, points[rows], widest, plane)
+    plane = Plane(dim, max(spectrum_size(len(sample)), 2 * dim))
+    around = Neighbourhoods(design, points[rows], widest, plane)
     for count in {1, 2, 3, 4, widest - 1, widest}:
         fits = around.fit(count, monomials.affordable_degree(dim, top, count))
         is_close = fits.residuals < (_CLOSE * excesses[rows, None]) ** 2

@@ -2,32 +2,28 @@
 
 import math
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import MultiOutputMixin
 
 from iclbook import validation
 from iclbook.manifold.estimators.adaptive import outliers
-from iclbook.manifold.estimators.adaptive.estimates import Estimates, Mask
-from iclbook.manifold.estimators.adaptive.places import (
-    Places,
-    Units,
-    place_numbers,
-    without_copies,
-)
-from iclbook.manifold.estimators.adaptive.prediction import Model
-from iclbook.manifold.estimators.adaptive.selection import choose_regions
-from iclbook.manifold.estimators.adaptive.trials import Given
+from iclbook.manifold.estimators.adaptive.design import DesignPoints, Units
+from iclbook.manifold.estimators.adaptive.fits import Mask
+from iclbook.manifold.estimators.adaptive.prediction import Estimates, Predictor
+from iclbook.manifold.estimators.adaptive.selection import Fixed, choose_regions
 from iclbook.manifold.estimators.base import Regressor
-from iclbook.manifold.estimators.inputs import checked_dim
-from iclbook.validation import Array
+from iclbook.manifold.estimators.copies import input_numbers, without_copies
+from iclbook.manifold.estimators.inputs import checked_dim, checked_weights
+from iclbook.validation import Array, Sizes
 
 _ROBUST_ROUNDS = 3
 
 
-class LocalRegressor(Regressor):
+class LocalRegressor(MultiOutputMixin, Regressor):  # type: ignore[misc]
     """Local polynomial regression that chooses its dimension, degree and window from the data.
 
     Near each query it finds the directions in which the inputs vary, and fits the labels
@@ -39,6 +35,9 @@ class LocalRegressor(Regressor):
     distinct inputs, its ``dim`` and ``degree``, the number of ``neighbours`` in a window, their
     typical ``bandwidth``, and the typical ``error`` in predicting a hidden label.
     ``outliers_`` marks the rows that a robust fit has left out.
+
+    Several outputs are fitted apart. Each array then has a column for each, and each data
+    frame has the output's number as its first index.
 
     Parameters
     ----------
@@ -72,41 +71,27 @@ class LocalRegressor(Regressor):
         self.bandwidth = bandwidth
         self.robust = robust
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Choose from the examples: a row of `X` and a label in `y` for each."""
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Choose from the examples: a row of `X`, and a label or a row of labels in `y`.
+
+        A label of twice the `sample_weight` is taken to have half the noise's variance. Only
+        the ratios of the weights matter, and a row of weight zero is left out.
+        """
         x, y = self._examples(X, y)
+        weights = checked_weights(sample_weight, len(x))
         if not isinstance(self.robust, bool | np.bool_):
             raise ValueError(f"robust must be True or False, got {self.robust!r}")
-        which = place_numbers(x)
-        used = without_copies(which, y)
-        self._units = Units.of(x[used], y[used])
-        given = self._given()
-        points, labels = self._units.points(x)[0], self._units.labels(y)
-
-        every = Places(points[used], labels[used], which[used])
-
-        def chosen(stray: Mask) -> Model:
-            rows = used[~stray]
-            kept = (
-                Places(points[rows], labels[rows], which[rows]) if stray.any() else every
-            )
-            return Model(kept, choose_regions(kept, given), given)
-
-        # Stray labels never have a say in the choice, even if they stay in the fits.
-        excesses = outliers.spikes(points[used], labels[used], self.robust)
-        model = chosen(stray := outliers.unexplained(every, points[used], excesses))
-        self.outliers_ = np.zeros(len(y), dtype=bool)
-        for _ in range(_ROBUST_ROUNDS * self.robust):
-            dropped = np.isin(which, which[used[stray]])
-            excesses = outliers.far_from_fit(model, points, labels, dropped)
-            self.outliers_ = outliers.unexplained(every, points, excesses)
-            if np.array_equal(self.outliers_[used], stray):
-                break
-            model = chosen(stray := self.outliers_[used])
-        if not self.robust:
-            model = replace(model, places=every)
-        self._model = model
-        self.regions_ = self._table()
+        rows, outputs = np.flatnonzero(weights), y.reshape(len(x), -1)
+        strays, models = np.zeros(outputs.shape, dtype=bool), []
+        if len(rows) < len(x):
+            x, outputs, weights = x[rows], outputs[rows], weights[rows]
+        for k, labels in enumerate(outputs.T):
+            units, model, strays[rows, k] = self._fit_one(x, labels, weights)
+            models.append((units, model))
+        self._model, self.outliers_ = models, _columns(list(strays.T))
+        self.regions_ = _frame([_table(*each) for each in models])
         return self
 
     def predict(
@@ -118,12 +103,13 @@ class LocalRegressor(Regressor):
         out the noise of a new label, any feature too narrow for the examples to show, and
         correlations between the labels' noise.
         """
-        found = self._details(X, with_bias=return_std)
-        self._warn_of(found["doubtful"])
-        values = self._units.level + self._units.height * found["value"]
-        if return_std:
-            return values, self._units.height * np.sqrt(found["variance"])
-        return values
+        values, std, is_doubtful = [], [], []
+        for units, found in self._estimates(X, with_bias=return_std):
+            values.append(units.level + units.height * found["value"])
+            std.append(units.height * np.sqrt(found["variance"]))
+            is_doubtful.append(found["doubtful"])
+        self._warn_of(np.any(is_doubtful, axis=0))
+        return (_columns(values), _columns(std)) if return_std else _columns(values)
 
     def structure(self, X: ArrayLike) -> pd.DataFrame:
         """For each row of `X`, its ``region``, and the ``dim``, ``degree`` and ``bandwidth`` used.
@@ -131,22 +117,56 @@ class LocalRegressor(Regressor):
         They differ from the region's in a gap or at an edge. ``doubtful`` marks the rows that
         `predict` warns of.
         """
-        found = self._details(X)
-        return pd.DataFrame(
-            {
-                "region": found["region"],
-                "dim": found["dim"],
-                "degree": found["degree"],
-                "bandwidth": found["radius"] * self._units.length,
-                "doubtful": found["doubtful"],
-            }
+        tables = [
+            pd.DataFrame(found[["region", "dim", "degree"]]).assign(
+                bandwidth=found["radius"] * units.length, doubtful=found["doubtful"]
+            )
+            for units, found in self._estimates(X, with_bias=False)
+        ]
+        return _frame(tables)
+
+    def _fit_one(
+        self, x: Array, y: Array, weights: Array
+    ) -> tuple[Units, Predictor, Mask]:
+        which = input_numbers(x)
+        used, repeats = without_copies(x, which, y)
+        units = Units.of(x[used], y[used])
+        fixed, points, labels = self._fixed(units), units.points(x)[0], units.labels(y)
+        weights = weights * np.maximum(np.bincount(used, repeats, len(y)), 1)
+        weights /= weights[used].mean()
+
+        def design(rows: Sizes) -> DesignPoints:
+            return DesignPoints(points[rows], labels[rows], weights[rows], which[rows])
+
+        def chosen(stray: Mask) -> Predictor:
+            kept = design(used[~stray]) if stray.any() else every
+            return Predictor(kept, choose_regions(kept, fixed), fixed)
+
+        # Stray labels never have a say in the choice, even if they stay in the fits.
+        every, excesses = (
+            design(used),
+            outliers.spikes(points[used], labels[used], self.robust),
         )
+        model = chosen(stray := outliers.unexplained(every, points[used], excesses))
+        if not self.robust:
+            return units, replace(model, design=every), np.zeros(len(y), dtype=bool)
+        for _ in range(_ROBUST_ROUNDS):
+            dropped = np.isin(which, which[used[stray]])
+            excesses = outliers.far_from_fit(model, points, labels, weights, dropped)
+            is_outlier = outliers.unexplained(every, points, excesses)
+            if np.array_equal(is_outlier[used], stray):
+                break
+            model = chosen(stray := is_outlier[used])
+        return units, model, is_outlier
 
-    def _details(self, X: ArrayLike, with_bias: bool = False) -> Estimates:
+    def _estimates(self, X: ArrayLike, with_bias: bool) -> list[tuple[Units, Estimates]]:
         queries = self._queries(X)
-        return self._model.predict(*self._units.points(queries), with_bias)
+        return [
+            (units, model.predict(*units.points(queries), with_bias))
+            for units, model in self._model
+        ]
 
-    def _given(self) -> Given:
+    def _fixed(self, units: Units) -> Fixed:
         dim = degree = radius = None
         if self.dim is not None:
             dim = checked_dim(self.dim, self.n_features_in_)
@@ -156,19 +176,30 @@ class LocalRegressor(Regressor):
         if self.bandwidth is not None:
             bandwidth = validation.positive_number("bandwidth", self.bandwidth)
             # The inputs have size 1, so any wider window is as flat.
-            radius = float(np.clip(bandwidth / self._units.length, 1e-150, 1e4))
-        return Given(dim, degree, radius)
+            radius = float(np.clip(bandwidth / units.length, 1e-150, 1e4))
+        return Fixed(dim, degree, radius)
 
-    def _table(self) -> pd.DataFrame:
-        rows = [
-            {
-                "share": region.share,
-                "dim": region.plane.dim,
-                "degree": region.choice.degree,
-                "neighbours": region.choice.count,
-                "bandwidth": region.choice.radius * self._units.length,
-                "error": math.sqrt(region.choice.noise) * self._units.height,
-            }
-            for region in self._model.regions.each
-        ]
-        return pd.DataFrame(rows).rename_axis("region")
+
+def _table(units: Units, model: Predictor) -> pd.DataFrame:
+    rows = [
+        {
+            "share": region.share,
+            "dim": region.plane.dim,
+            "degree": region.choice.degree,
+            "neighbours": region.choice.count,
+            "bandwidth": region.choice.radius * units.length,
+            "error": math.sqrt(region.choice.noise) * units.height,
+        }
+        for region in model.regions.each
+    ]
+    return pd.DataFrame(rows).rename_axis("region")
+
+
+def _columns(outputs: list[NDArray[Any]]) -> NDArray[Any]:
+    return outputs[0] if len(outputs) == 1 else np.column_stack(outputs)
+
+
+def _frame(outputs: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(outputs) == 1:
+        return outputs[0]
+    return pd.concat(dict(enumerate(outputs)), names=["output"])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclbook.manifold.estimators.adaptive.places import place_numbers
+from iclbook.manifold.estimators.copies import input_numbers
 from iclbook.manifold.transformers.invariant.pooling import SINGLES, Cells, Pooled
 from iclbook.manifold.transformers.invariant.random_inputs import draw_inputs, log_uniform
 from iclbook.manifold.transformers.invariant.random_labels import (
@@ -59,7 +59,7 @@ def _cloud(seed: int, size: int, number: int) -> Cloud:
     rows, counts = np.c_[x, u], np.ones(n, int)
     rows, fresh = rows[:n], rows[n:]
     if n < 20_000:  # larger clouds have no ties
-        _, first, counts = np.unique(place_numbers(x[:n]), True, return_counts=True)
+        _, first, counts = np.unique(input_numbers(x[:n]), True, return_counts=True)
         rows = rows[first]
     cells = Cells(rows[:, : x.shape[1]], counts, rows[:, x.shape[1] :])
     return Cloud(cells, rows[cells.order], fresh, n ** (1 / dim))

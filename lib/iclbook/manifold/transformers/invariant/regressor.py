@@ -10,9 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from iclbook.manifold.estimators.adaptive.places import place_numbers, without_copies
-from iclbook.manifold.estimators.adaptive.progress import progress
-from iclbook.manifold.estimators.base import Regressor
+from iclbook.manifold.estimators.base import Regressor, in_units, progress
+from iclbook.manifold.estimators.copies import input_numbers, without_copies
 from iclbook.manifold.transformers.invariant.network import forward
 from iclbook.manifold.transformers.invariant.pooling import SINGLES, Cells, Pooled
 from iclbook.manifold.transformers.invariant.recipe import TRAININGS, InvariantRecipe
@@ -21,7 +20,6 @@ from iclbook.manifold.transformers.shipped import shipped
 from iclbook.validation import Array
 
 _BATCH, _TOGETHER = 256, 12  # queries that are pooled at a time, and run at a time
-_FARTHEST = 1e6  # in sizes of the data. Farther out, all distances would round to one.
 
 Trained = Mapping[str, NDArray[Any]]
 
@@ -57,11 +55,8 @@ class InContextRegressor(Regressor):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep the examples, at least two: a row of `X` and a label in `y` for each."""
         x, y = self._examples(X, y, least=2)
-        which = place_numbers(x)
-        used = without_copies(which, y)
-        used = used[
-            np.lexsort([y[used], which[used]])
-        ]  # so not even rounding sees the order
+        which = input_numbers(x)
+        used = without_copies(x, which, y)[0]  # sorted, so no rounding sees the order
         firsts = np.flatnonzero(np.diff(which[used], prepend=-1))
         x, y, counts = x[used[firsts]], y[used], np.diff(firsts, append=len(used))
 
@@ -108,9 +103,7 @@ class InContextRegressor(Regressor):
         return self._origin + self._length * pooled.x, y, pooled.counts.astype(int)
 
     def _scaled(self, X: ArrayLike) -> Array:
-        offsets = self._queries(X) - self._origin
-        sizes = np.abs(offsets).max(axis=1, keepdims=True) / _FARTHEST
-        return offsets / np.maximum(self._length, sizes)
+        return in_units(self._queries(X) - self._origin, self._length)
 
     def _answers(self, queries: Array, trained: Trained) -> Array:
         """Values, error bars, and each far query's distance in sizes of the data, or 0."""
