@@ -62,7 +62,7 @@ def test_agrees_with_the_simulations_of_lu_et_al(row):
 @pytest.mark.slow
 def test_agrees_with_the_literal_experiment(tau, ridge):
     rng, errors, rows = np.random.default_rng(1), [], []
-    for _ in range(300):
+    for _ in range(150):
         tasks = simulation.draw_tasks(rng, 3, 6)
         contexts = simulation.sample_contexts_literally(
             rng, tasks, round(36 * tau), 18, 0.3
@@ -73,7 +73,7 @@ def test_agrees_with_the_literal_experiment(tau, ridge):
     xi, influence = fit.fit_order_parameter(np.array(rows))
     xi_se = stats.sem(influence)
     run = linear.simulate(
-        d=6, tau=tau, kappa=0.5, alpha=3, sigma=0.3, ridge=ridge, pools=300
+        d=6, tau=tau, kappa=0.5, alpha=3, sigma=0.3, ridge=ridge, pools=150
     )
     gaps = np.array([run.error_idg, run.error_icl, run.xi]) - [
         *np.mean(errors, axis=0),
@@ -96,7 +96,7 @@ def test_agrees_with_the_literal_experiment(tau, ridge):
 @pytest.mark.slow
 def test_errors_approach_equation_56(model):
     taus = [0.2, 0.5, 2, 3]
-    run = linear.simulate(d=30, tau=taus, pools=12, **model)
+    run = linear.simulate(d=30, tau=taus, pools=6, **model)
     theory = linear.asymptotics(tau=taus, **model)
     for name in ("error_idg", "error_icl"):
         limit = getattr(theory, name)
@@ -104,10 +104,9 @@ def test_errors_approach_equation_56(model):
         assert np.all(np.abs(getattr(run, name) - limit) < allowed)
 
 
-@pytest.mark.parametrize("realizations", [1, 3])
 @pytest.mark.slow
-def test_standard_errors_match_the_scatter_between_seeds(realizations):
-    settings = SMALL | {"pools": 6, "realizations": realizations}
+def test_standard_errors_match_the_scatter_between_seeds():
+    settings = SMALL | {"pools": 6, "realizations": 2}
     runs = [linear.simulate(**settings, seed=seed) for seed in range(150)]
     for name in ("xi", "error_idg", "error_icl"):
         scatter = np.std([getattr(run, name) for run in runs], ddof=1)

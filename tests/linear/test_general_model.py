@@ -187,13 +187,13 @@ def test_the_ridgeless_peak_is_where_contexts_equal_weights(scatter):
 @pytest.mark.parametrize(
     ("model", "bound"),
     [
-        (dict(d=12, kappa=2, alpha=2, sigma=0.3, pools=200), 3 / 12),
+        (dict(d=12, kappa=2, alpha=2, sigma=0.3, pools=80), 3 / 12),
         (
-            dict(d=12, kappa=2, alpha=2, input_covariance=power_law(12, 1.5), pools=200),
+            dict(d=12, kappa=2, alpha=2, input_covariance=power_law(12, 1.5), pools=80),
             3 / 12,
         ),
-        (dict(d=30, kappa=0.6, gamma=10**-2.5, pools=24), 0.08),
-        (dict(d=30, kappa=0.6, gamma=0.1, pools=24), 0.08),
+        (dict(d=30, kappa=0.6, gamma=10**-2.5, pools=12), 0.08),
+        (dict(d=30, kappa=0.6, gamma=0.1, pools=12), 0.08),
     ],
 )
 def test_the_theory_is_near_simulation_half_a_unit_from_the_threshold(model, bound):

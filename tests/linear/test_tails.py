@@ -5,7 +5,7 @@ import pytest
 
 from iclbook import linear, runs
 from iclbook.experiments.phase_diagram import PhaseMap
-from iclbook.linear import simulation, tails
+from iclbook.linear import laws, simulation, tails
 from iclbook.linear.problem import Problem
 
 MODEL = dict(d=6, kappa=2, alpha=3, sigma=0.3, pools=4)
@@ -70,7 +70,7 @@ def test_the_exponent_is_that_of_the_largest_sampled_weights(d, k, n, length, si
     rng, sets, largest = np.random.default_rng(0), 15_000, 200
     pool = simulation.draw_tasks(rng, k, d)
     problem = Problem(d, n / d**2, tasks=pool, alpha=length / d, sigma=sigma)
-    modes = problem.modes(pool)
+    modes = laws.Relaxation(problem.law(pool), problem.input_modes)
     drawn = simulation.sample_contexts(
         rng, pool[np.arange(n) % k], sets * n, length, sigma
     )

@@ -50,40 +50,34 @@ def on_sphere(pool: Array) -> bool:
 
 def covariance_root(covariance: ArrayLike, d: int) -> Array:
     """The symmetric square root."""
-    matrix, unit = _symmetric("covariance", covariance, d)
-    values, vectors = np.linalg.eigh(matrix)
-    if values[0] < -1e-6:
+    values, vectors = np.linalg.eigh(matrix := _symmetric("covariance", covariance, d))
+    if values[0] < -1e-6 * (unit := np.abs(matrix).max()):
         raise ValueError(
-            "covariance must be positive, with no negative eigenvalue, "
-            f"got the eigenvalue {unit * values[0]:.3g}"
+            f"covariance must be positive, with no negative eigenvalue, got {values[0]:.3g}"
         )
     # The root of a rounding error would give a singular covariance new directions.
-    return vectors * np.sqrt(np.where(values > 1e-13, values * unit, 0)) @ vectors.T
+    return vectors * np.sqrt(np.where(values > 1e-13 * unit, values, 0)) @ vectors.T
 
 
 def input_covariance(covariance: ArrayLike, d: int) -> Array:
-    matrix, unit = _symmetric("input_covariance", covariance, d)
-    values = np.linalg.eigvalsh(matrix)
+    values = np.linalg.eigvalsh(matrix := _symmetric("input_covariance", covariance, d))
     if values[0] <= _WEAKEST_INPUT * values[-1]:
         raise ValueError(
             f"input_covariance must be positive definite, with no eigenvalue below "
-            f"{_WEAKEST_INPUT:g} of the largest, got {unit * values[0]:.3g} and "
-            f"{unit * values[-1]:.3g}"
+            f"{_WEAKEST_INPUT:g} of the largest, got {values[0]:.3g} and {values[-1]:.3g}"
         )
-    return unit * (matrix + matrix.T) / 2
+    return matrix
 
 
-def _symmetric(name: str, covariance: ArrayLike, d: int) -> tuple[Array, float]:
-    """The matrix in units of its largest entry, and that entry."""
+def _symmetric(name: str, covariance: ArrayLike, d: int) -> Array:
     matrix = validation.finite(name, covariance)
     if matrix.shape != (d, d) or not matrix.any():
         raise ValueError(
             f"{name} must be a {d} × {d} array, not all zero, got the shape {matrix.shape}"
         )
-    unit = float(np.abs(matrix).max())
-    if not np.allclose(matrix / unit, matrix.T / unit, atol=1e-6):
+    if not np.allclose(matrix, matrix.T, atol=1e-6 * np.abs(matrix).max()):
         raise ValueError(f"{name} must be symmetric, and differs from its transpose")
-    return matrix / unit, unit
+    return (matrix + matrix.T) / 2
 
 
 def alpha_or_gamma(alpha: ArrayLike | None, gamma: ArrayLike | None) -> tuple[str, Array]:

@@ -1,5 +1,6 @@
 """The numerical experiment of §VI: many pools, many training sets, and their averages."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ from iclbook.validation import Array, Sizes
 # Below this, numpy's and scipy's BLAS threads only get in each other's way.
 _SMALLEST_THREADED_DIMENSION = 64
 _THREADS = ThreadpoolController()
+_TESTS = ["idg", "icl", "shifted"]  # in the order of `Problem.tests`
 
 
 @dataclass(frozen=True)
@@ -158,11 +160,7 @@ def simulate(
     realizations = validation.whole("realizations", realizations, minimum=1)
     trace_pools = min(validation.whole("trace_pools", trace_pools, minimum=0), pools)
     seed, runs = validation.whole("seed", seed, minimum=0), pools * realizations
-    # Eq. 86 is for isotropic inputs and tasks on the sphere. Other models need every mode.
-    as_in_paper = problem.input_covariance is None and (
-        problem.tasks is None or arguments.on_sphere(problem.tasks)
-    )
-    _check_memory(problem, runs, trace_pools, as_in_paper, solver, memory_limit_gb)
+    _check_memory(problem, runs, trace_pools, solver, memory_limit_gb)
 
     sizes, ridge = problem.n.astype(np.int64).ravel(), problem.ridge
     errors, projections, names, traces = [], [], [], []
@@ -170,7 +168,7 @@ def simulate(
         for i, j in np.ndindex(pools, realizations):
             if j == 0:
                 pool = problem.pool(seed, i)
-                tests = problem.tests(pool, shift)
+                tests, project = problem.tests(pool, shift), _projector(problem, pool)
             contexts = _draw(problem, pool, stream(seed, i, 1 + j))
             learned, name = training.solve(
                 contexts, ridge, sizes, solver, memory_limit_gb
@@ -183,12 +181,7 @@ def simulate(
                 learned = axes @ learned @ linalg.block_diag(axes.T, [1.0])
             names.append(name)
             errors.append([law.error(learned) for law in tests])
-            if as_in_paper:
-                projections.append(
-                    fit.project(learned, pool, problem.gamma, problem.sigma)
-                )
-            else:
-                projections.append(fit.project_on_modes(learned, problem.modes(pool)))
+            projections.append(project(learned))
         exponents = tails.exponents(problem, seed, runs)
 
     def independent(values: ArrayLike) -> Array:
@@ -202,9 +195,7 @@ def simulate(
     by_tau = np.moveaxis(independent(projections), 1, 0)
     xi, influences = zip(*map(fit.fit_order_parameter, by_tau), strict=True)
     influence, by_test = np.transpose(influences), {}
-    for test, each in zip(
-        ["idg", "icl", "shifted"], np.swapaxes(errors, 0, 1), strict=False
-    ):
+    for test, each in zip(_TESTS, np.swapaxes(errors, 0, 1), strict=False):
         by_test[f"runs_{test}"] = shaped(each, pools, realizations)
         by_test[f"error_{test}"] = shaped(each.mean(axis=0))
         se = tails.standard_error(independent(each), exponents / 2)
@@ -235,8 +226,19 @@ def _draw(problem: Problem, pool: Array, rng: np.random.Generator) -> simulation
     return contexts
 
 
+def _projector(problem: Problem, pool: Array) -> Callable[[Array], Array]:
+    """Eq. 86 has the E of Eq. 35. Outside the paper's model, the exact E stands in."""
+    modes = None if problem.input_covariance is None else problem.input_modes
+    if modes is None and arguments.on_sphere(pool):
+        return fit.projector(
+            *simulation.pool_matrices(pool, problem.gamma, problem.sigma)
+        )
+    law = problem.law(pool)
+    return fit.projector(law.source, law.second_moment, modes)
+
+
 def _check_memory(
-    problem: Problem, runs: int, traced: int, as_in_paper: bool, solver: str, limit: float
+    problem: Problem, runs: int, traced: int, solver: str, limit: float
 ) -> None:
     validation.positive("memory_limit_gb", limit, or_inf=True)
     d, tau, kappa = problem.d, problem.n / float(problem.d) ** 2, problem.k / problem.d
@@ -249,7 +251,8 @@ def _check_memory(
         memory_limit_gb=limit,
         solver=solver,
     ).gigabytes
-    if not as_in_paper:  # the fit keeps a term for each weight of each run
+    if problem.input_covariance is not None:
+        # The fit keeps a term for each weight of each run.
         gigabytes += 8e-9 * 9 * d * (d + 1) * tau.size * runs
     if gigabytes > limit:
         raise ValueError(

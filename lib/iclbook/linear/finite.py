@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from iclbook import validation
 from iclbook.cost import MEMORY_LIMIT_GB
+from iclbook.linear.laws import Relaxation
 from iclbook.linear.problem import Problem, Shift
 from iclbook.linear.theory import finite_size
 from iclbook.validation import Array, Sizes
@@ -104,8 +105,9 @@ def finite_theory(
 
     def of_pool(index: int) -> Array:
         pool = problem.pool(seed, index)
-        rest = problem.ridge, problem.tests(pool, shift), scatter
-        modes = problem.modes(pool)
+        tests = problem.tests(pool, shift)
+        modes = Relaxation(tests[0], problem.input_modes)
+        rest = problem.ridge, tests, scatter
         return np.hstack(
             [finite_size.solve(modes, pool, part, *rest) for part in batches]
         )

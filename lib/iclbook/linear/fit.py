@@ -1,12 +1,12 @@
 """Eq. 86: the order parameter read off trained learning vectors, without Eq. 53."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
 
 from iclbook.linear.arguments import rounding_level
-from iclbook.linear.laws import Relaxation
 from iclbook.linear.simulation import pool_matrices
 from iclbook.validation import Array
 
@@ -41,25 +41,30 @@ def project(learned: Array, tasks: Array, gamma: float, sigma: float) -> Array:
     >>> fit.project(np.zeros((4, 5)), tasks, 0.1, 0).shape
     (3, 5)
     """
-    source, second_moment = pool_matrices(tasks, gamma, sigma)
-    eigenvalues, modes = np.linalg.eigh(second_moment)
+    return projector(*pool_matrices(tasks, gamma, sigma))(learned)
+
+
+def projector(
+    source: Array, second_moment: Array, input_modes: tuple[Array, Array] | None = None
+) -> Callable[[Array], Array]:
+    """`project` for any S and E. Given the modes of Σ, each mode of Σ ⊗ E has a term."""
+    rates, right = np.linalg.eigh(second_moment)
     # At γ = 0 a mode that no task reaches has s_j = 0 and e_j = 0: leave it out.
-    reached = eigenvalues > rounding_level(eigenvalues)
-    terms = source @ modes * reached
-    overlaps = np.einsum("...ij,ij->...j", learned @ modes, terms)
-    parts = np.where(reached, eigenvalues, 1), np.sum(terms**2, axis=0), overlaps
-    return np.stack(np.broadcast_arrays(*parts), axis=-2)
+    reached = rates > rounding_level(rates)
+    rates, terms = np.where(reached, rates, 1), source @ right * reached
+    if input_modes is not None:
+        variances, left = input_modes
+        rates, terms = np.outer(variances, rates).ravel(), left.T @ terms
+    powers = np.sum(terms**2, axis=0) if input_modes is None else terms.ravel() ** 2
 
+    def project(learned: Array) -> Array:
+        if input_modes is None:
+            overlaps = np.einsum("...ij,ij->...j", learned @ right, terms)
+        else:
+            overlaps = (left.T @ learned @ right * terms).reshape(*learned.shape[:-2], -1)
+        return np.stack(np.broadcast_arrays(rates, powers, overlaps), axis=-2)
 
-def project_on_modes(learned: Array, modes: Relaxation) -> Array:
-    """`project` for any law, with a term for each of the d(d + 1) modes of R = Σ ⊗ E."""
-    overlaps = modes.in_modes(learned) * modes.source
-    parts = np.broadcast_arrays(modes.rates, modes.source**2, overlaps)
-    terms = np.stack(parts, axis=-3).reshape(*overlaps.shape[:-2], 3, -1)
-    # Pools may reach different numbers of modes. A term with no source changes no fit.
-    missing = np.zeros((*terms.shape[:-1], learned[0].size - terms.shape[-1]))
-    missing[..., 0, :] = 1
-    return np.concatenate([terms, missing], axis=-1)
+    return project
 
 
 def fit_order_parameter(projections: Array) -> tuple[float, Array]:

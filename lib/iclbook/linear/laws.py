@@ -51,10 +51,7 @@ class Relaxation:
         reached = values > arguments.rounding_level(values)
         self.values, self.right = values[reached], vectors[:, reached]
         self.rates = np.outer(self.variances, self.values)
-        self.source = self.in_modes(law.source)
-
-    def in_modes(self, weights: Array) -> Array:
-        return self.left.T @ weights @ self.right
+        self.source = self.left.T @ law.source @ self.right
 
     def gains(self, xi: Array) -> Array:
         """r/(r + ξ), for each ξ."""

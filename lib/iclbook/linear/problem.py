@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from iclbook import validation
 from iclbook.cost import MEMORY_LIMIT_GB, Cost
 from iclbook.linear import arguments, laws, simulation
-from iclbook.linear.laws import PromptLaw, Relaxation
+from iclbook.linear.laws import PromptLaw
 from iclbook.linear.simulation import solvers
 from iclbook.validation import Array
 
@@ -117,9 +117,6 @@ class Problem:
 
     def law(self, pool: Array) -> PromptLaw:
         return laws.of_pool(pool, self.inputs, self.length, self.sigma)
-
-    def modes(self, pool: Array) -> Relaxation:
-        return Relaxation(self.law(pool), self.input_modes)
 
     def tests(self, pool: Array, shift: Shift | None) -> list[PromptLaw]:
         """The prompts of the IDG error, of the ICL error, and of any shifted test."""

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from iclbook.linear.laws import label_variances
+from iclbook.linear.laws import Relaxation, label_variances
 from iclbook.linear.problem import Problem
 from iclbook.validation import Array
 
@@ -25,7 +25,8 @@ def standard_error(samples: Array, exponents: Array) -> Array:
 def exponents(problem: Problem, seed: int, runs: int) -> Array:
     """c for each n, or inf where a ridge or an exact fit cuts the tail off."""
     pool, length, sigma = problem.pool(seed, 0), problem.length, problem.sigma
-    rates, sizes = problem.modes(pool).rates, problem.n.ravel()
+    rates = Relaxation(problem.law(pool), problem.input_modes).rates
+    sizes = problem.n.ravel()
     if math.isinf(length) and sigma == 0:  # P = (I, 0) fits every label
         return np.full(len(sizes), np.inf)
     # How often each task is used, for each n. A task with no labels counts for nothing.

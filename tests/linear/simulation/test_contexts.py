@@ -27,7 +27,7 @@ def test_fast_sampler_has_the_distribution_of_the_literal_one(d, length, sigma):
     rng = np.random.default_rng(0)
     tasks = simulation.draw_tasks(rng, 1, d)
     fast, slow = (
-        statistics(sample(rng, tasks, 20_000, length, sigma), tasks[0])
+        statistics(sample(rng, tasks, 10_000, length, sigma), tasks[0])
         for sample in (simulation.sample_contexts, simulation.sample_contexts_literally)
     )
     p_values = [

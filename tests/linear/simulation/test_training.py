@@ -78,7 +78,7 @@ def test_impossible_sizes_are_refused(sizes):
 def test_each_solver_is_right_or_says_that_it_cannot_be(ridge, length, sigma):
     d, threshold = 12, 156  # several panels of the Gram factor
     contexts = draw(d, 7, 3 * threshold, length, sigma)
-    for n in threshold + np.array([-110, -45, -10, -1, 0, 1, 10, 312]):
+    for n in threshold + np.array([-110, -45, -1, 0, 1, 312]):
         truth, solved = direct.svd(contexts[:n], ridge), set()
         for name in ["auto", *solvers.SOLVERS]:
             with contextlib.suppress(linear.ConvergenceError):

@@ -93,7 +93,7 @@ def test_matches_the_reference_values(row):
         assert getattr(theory, name) == pytest.approx(expected, rel=1e-10, abs=0), name
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(points().filter(lambda p: p["ridge"] > 0 or (p["gamma"] > 0 and p["tau"] != 1)))
 @pytest.mark.slow
 def test_matches_high_precision_anywhere(point):

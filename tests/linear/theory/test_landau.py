@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import mpmath as mp
@@ -7,18 +8,23 @@ import pytest
 from iclbook import linear
 
 
+@functools.cache
+def integral(xi, kappa, gamma):
+    def integrand(u):
+        offset = gamma + u + 1 - 1 / kappa
+        root = mp.sqrt(offset**2 + 4 * (gamma + u) / kappa)
+        return u**2 * kappa * (root - offset) / (2 * (gamma + u))
+
+    pieces = [0, *(xi * mp.mpf(100) ** -i for i in range(5, -1, -1))]
+    return mp.quad(lambda u: integrand(u) / xi**2, pieces, maxdegree=4) * xi**2
+
+
 def equation_59(xi, tau, kappa, gamma, ridge):
     with mp.workdps(50):
         xi, tau, kappa, gamma = map(mp.mpf, (xi, tau, kappa, gamma))
-
-        def force(u):
-            offset = gamma + u + 1 - 1 / kappa
-            root = mp.sqrt(offset**2 + 4 * (gamma + u) / kappa)
-            return u**2 * kappa * (root - offset) / (2 * (gamma + u))
-
-        pieces = [0, *(xi * mp.mpf(100) ** -i for i in range(5, -1, -1))]
-        integral = mp.quad(lambda u: force(u) / xi**2, pieces, maxdegree=4) * xi**2
-        return float((tau - 1) / 2 * xi**2 + integral - tau * ridge * xi)
+        return float(
+            (tau - 1) / 2 * xi**2 + integral(xi, kappa, gamma) - tau * ridge * xi
+        )
 
 
 @pytest.mark.parametrize(

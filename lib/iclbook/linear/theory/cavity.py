@@ -117,22 +117,22 @@ def asymptotics(
     tau, kappa, gamma, sigma, ridge = (array.flatten() for array in given)
     xi = order_parameter(tau, kappa, gamma, ridge, tasks)
 
-    def shrunk(shrinkage: Array) -> tuple[Array, ...]:
-        """I, and the errors of Eq. 49 with `shrinkage` for λ (Eq. 51 where γ + λ = 0)."""
-        z = gamma + shrinkage
-        i, learned, _ = tasks.first_powers(z, kappa)
-        ss, s, zz, _ = tasks.second_powers(z, kappa)
+    def mean_errors(shrinkage: Array, averages: tuple[Array, ...]) -> tuple[Array, Array]:
+        """Eq. 49 with `shrinkage` for λ, and its limit Eq. 51 where γ + λ = 0."""
+        z, (_, learned, ss, s, zz, _) = gamma + shrinkage, averages
         idg = np.where(z > 0, gamma * learned + shrinkage * (z * s), 0)
         icl = np.where(z > 0, zz + gamma * ss, np.maximum(1 - kappa, 0))
-        return i, sigma**2 + idg, sigma**2 + icl
+        return sigma**2 + idg, sigma**2 + icl
 
     # Each 0/0 and 0·∞ below lies in a branch that np.where replaces by its limit.
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        resolvent, mean_idg, mean_icl = shrunk(xi)
-        _, annealed_idg, annealed_icl = shrunk(ridge)
-        # What multiplies c_e in the two errors of Eq. 56.
         z = gamma + xi
-        ss, s, zz, inverse = tasks.second_powers(z, kappa)
+        resolvent, _, ss, s, zz, inverse = averages = tasks.averages(z, kappa)
+        mean_idg, mean_icl = mean_errors(xi, averages)
+        annealed_idg, annealed_icl = mean_errors(
+            ridge, tasks.averages(gamma + ridge, kappa)
+        )
+        # What multiplies c_e in the two errors of Eq. 56.
         weight_idg = ss + 2 * gamma * s + (gamma / z) ** 2 * zz
         weight_idg = np.where(z > 0, weight_idg, np.minimum(kappa, 1))
         weight_icl = np.where(z > 0, (1 + gamma) * (s + gamma / z * zz / z), inverse)

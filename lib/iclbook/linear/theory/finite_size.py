@@ -58,8 +58,6 @@ def order_parameter(modes: Relaxation, n: Array, ridge: Array) -> Array:
 
 def _n_less_n2(rates: Array, counts: Sizes | int, xi: Array, n: Array) -> Array:
     """n − N₂ = n − Σ r²/(r + ξ)², written so that it stays accurate at the threshold."""
-    share, every = (
-        xi[:, None] / (rates + xi[:, None]),
-        np.broadcast_to(counts, rates.shape),
-    )
+    share = xi[:, None] / (rates + xi[:, None])
+    every = np.broadcast_to(counts, rates.shape)
     return n - every.sum() + (share * (2 - share)) @ every

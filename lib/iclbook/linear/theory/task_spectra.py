@@ -27,11 +27,13 @@ class MarchenkoPastur:
             kappa * np.where(z >= surplus, 2 * z / below, below / 2),
         )
 
-    def second_powers(self, z: Array, kappa: Array) -> tuple[Array, ...]:
-        """The means of s², s and z² over (s + z)² (Eqs. 142, 145), and of 1/s where s > 0."""
+    def averages(self, z: Array, kappa: Array) -> tuple[Array, ...]:
+        """I, 1 − zI, ⟨s², s and z² over (s + z)²⟩ (Eqs. 142, 145), and ⟨1/s⟩ over s > 0."""
         surplus, root = self._parts(z, kappa)
         i, learned, _ = self.first_powers(z, kappa)
         return (
+            i,
+            learned,
             learned / root * ((2 * z * (1 + 1 / kappa) + surplus**2) / (root + z)),
             learned / root,
             z * i * ((z + z * i / kappa) / root),
@@ -80,8 +82,9 @@ class Tabulated:
             self._sum(z, lambda s, z: z / (s + z)),
         )
 
-    def second_powers(self, z: Array, rank: Array) -> tuple[Array, ...]:
+    def averages(self, z: Array, rank: Array) -> tuple[Array, ...]:
         return (
+            *self.first_powers(z, rank)[:2],
             self._sum(z, lambda s, z: (s / (s + z)) ** 2),
             self._sum(z, lambda s, z: s / (s + z) / (s + z)),
             self._sum(z, lambda s, z: (z / (s + z)) ** 2) + (1 - rank),

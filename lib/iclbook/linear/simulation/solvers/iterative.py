@@ -72,8 +72,8 @@ def _scaled_system(contexts: Contexts, ridge: float) -> tuple[Operator, Array, A
 
     It gives the annealed R a unit diagonal, so that the condition number depends on τ alone.
     """
-    (n, d), chunks = contexts.queries.shape, list(contexts.chunks())
-    shift, squares = n * ridge / d, np.einsum("ij,ij->j", *[contexts.averages] * 2)
+    (n, d), v, chunks = contexts.queries.shape, contexts.averages, [*contexts.chunks()]
+    shift, squares = n * ridge / d, np.einsum("ij,ij->j", v, v)
     scale = 1 / np.sqrt(np.outer(contexts.query_variances(), squares) + shift)
 
     def relax(scaled: Array) -> Array:
@@ -95,17 +95,13 @@ def _rough_solver(
     that saves two passes in five. The leverages and the diagonal only set the speed: they
     cancel at a fixed point, which therefore solves the system.
     """
-    (n, d), count = (
-        contexts.queries.shape,
-        max(_FEWEST_BATCHES, len(contexts) // _LARGEST_BATCH),
-    )
+    n, d = contexts.queries.shape
+    count = max(_FEWEST_BATCHES, n // _LARGEST_BATCH)
     # Each factor is brought to unit size first, or it might leave single precision's range.
     x_size = np.sqrt(contexts.query_variances())[:, None]
-    v_size = np.sqrt(np.einsum("ij,ij->j", *[contexts.averages] * 2))[:, None]
-    gains, shift = (
-        (x_size * v_size.T * scale).astype("f"),
-        (n * ridge / d * scale**2).astype("f"),
-    )
+    v_size = np.sqrt(np.einsum("ij,ij->j", contexts.averages, contexts.averages))[:, None]
+    gains = (x_size * v_size.T * scale).astype("f")
+    shift = (n * ridge / d * scale**2).astype("f")
     # The diagonal of Σ uHHᵀ + shift, and each context's u = 1/(1 + leverage), fix each other.
     inverse = gains**2 / (shift + gains**2 * np.float32(1 - np.sum(gains**2) / n))
     batches = []
