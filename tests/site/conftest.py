@@ -3,6 +3,7 @@
 import functools
 import http.server
 import os
+import shutil
 import threading
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from iclbook.locations import BOOK_ROOT
+from iclbook.locations import BOOK_ROOT, default_output
 from iclbook.publish.build import build
 from iclbook.publish.formats.pdf import QUIET_FLAGS
 
@@ -29,11 +30,27 @@ class Site(NamedTuple):
     address: str
 
 
+def is_current(built):
+    """Whether it is the reader's edition, and newer than all that it is made from."""
+    folders = [BOOK_ROOT / name for name in ("chapters", "docs", "lib", "results")]
+    sources = [*BOOK_ROOT.glob("*.*"), *(p for f in folders for p in f.rglob("*.*"))]
+    sources = [p for p in sources if p.name[0] != "." and p.suffix != ".pyc"]
+    page = built / "chapters/landau/summary.html"
+    return (
+        page.is_file()
+        and page.stat().st_mtime > max(path.stat().st_mtime for path in sources)
+        and 'class="solution dropdown' in page.read_text("utf-8")
+    )
+
+
 @pytest.fixture(scope="session")
 def site(chromium, tmp_path_factory):
     """The reader's edition, served from a subfolder, as a project is on a shared host."""
     host = tmp_path_factory.mktemp("host")
-    build(BOOK_ROOT, host / "book", os.cpu_count())
+    if is_current(built := default_output() / "html"):  # as after `make book`
+        shutil.copytree(built, host / "book")
+    else:
+        build(BOOK_ROOT, host / "book", os.cpu_count())
     handler = functools.partial(QuietHandler, directory=host)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
