@@ -4,6 +4,7 @@ import io
 import logging
 import signal
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import click
 from tabulate import tabulate
 
 from iclbook import locations
-from iclbook.publish.chapters import BookError
+from iclbook.publish.chapters import BookError, read_chapters
 from iclbook.runs import StoreError
 from iclbook.runs.executors import usable_cores
 
@@ -67,8 +68,9 @@ class _Commands(click.Group):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
         for number in (signal.SIGINT, signal.SIGTERM):  # Ctrl-C, and a job manager
-            before = signal.signal(number, _interrupt)
-            ctx.call_on_close(partial(signal.signal, number, before))
+            with suppress(ValueError):  # only the main thread gets signals
+                before = signal.signal(number, _interrupt)
+                ctx.call_on_close(partial(signal.signal, number, before))
         log, handler = logging.getLogger("iclbook"), _Echo()
         log.setLevel(logging.INFO)
         log.addHandler(handler)
@@ -119,17 +121,12 @@ def build(out: Path | None, edition: Any, form: Any, force: bool, jobs: int) -> 
 def list_() -> None:
     """List the chapters, and the stored results with their cost."""
     from iclbook.experiments.catalogue import CATALOGUE, status
-    from iclbook.publish.chapters import read_chapters
     from iclbook.publish.names import read_names
 
-    names = read_names(locations.BOOK_ROOT)
-    chapters = [
-        [c, names[Path(c).name].title] for c in read_chapters(locations.BOOK_ROOT)
-    ]
+    names, found = read_names(locations.BOOK_ROOT), read_chapters(locations.BOOK_ROOT)
+    chapters = [[name, names[Path(name).name].title] for name in found]
     click.echo(tabulate(chapters, ["chapter", "title"]) + "\n")
-    results = [
-        [name, result.description, status(result)] for name, result in CATALOGUE.items()
-    ]
+    results = [[name, r.description, status(r)] for name, r in CATALOGUE.items()]
     click.echo(tabulate(results, ["stored result", "used for", "cost"]))
 
 

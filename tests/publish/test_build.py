@@ -29,6 +29,7 @@ def test_the_site_has_numbers_links_claims_and_needs_no_network(book, tmp_path):
     assert "\\(|1|\\)</span>, exactly." in index
     assert (site / "_static/tex-svg-full.js").is_file() and "tex-svg-full.js" in first
     assert not re.findall(r'<(?:script|link|img)[^>]*"(?:https?:)?//', first + index)
+    assert "THEBE" not in first and 'rel="preload" as="font"' not in first
 
     claims = json.loads((site / "claims.json").read_bytes())
     assert [(c["id"], c["chapter"], c["status"]) for c in claims] == [

@@ -191,6 +191,7 @@ def test_a_chapter_is_known_by_its_metadata_its_title_or_its_answers(hand_in, co
         lab | {"cells": []},
         {"cells": lab["cells"][:1], "metadata": {"iclbook": {"chapter": []}}},
         {"cells": [new_code_cell("def triple(x): ...")]},
+        {"cells": [{"cell_type": "Code", "source": "def triple(x): ..."}]},
     ]:
         path.write_text(json.dumps(notebook))
         assert submissions.read(path, None, chapters).chapter == "landau/second"

@@ -1,4 +1,5 @@
 import codecs
+import json
 
 import nbformat
 import pytest
@@ -100,6 +101,10 @@ def test_a_value_reads_the_same_after_p_and_in_a_file(from_f, name, text, value)
 def test_files_as_windows_saves_them(from_f, text, mark, encoding, newline):
     content = mark + text.replace("\n", newline).encode(encoding)
     assert from_f(content) == [{"ridge": 1e-5, "d": 30, "gammas": [0.5, 0.01]}]
+
+
+def test_text_survives_jsons_escapes(from_f):
+    assert from_f(json.dumps({"label": "é 𝜏"})) == [{"label": "é 𝜏"}]
 
 
 def test_several_values_for_a_scalar_make_a_sweep(from_f):

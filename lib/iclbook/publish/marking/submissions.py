@@ -43,7 +43,7 @@ def read(
         for cell in notebook["cells"]:
             source = "".join(cell["source"])
             tags = cell.get("metadata", {}).get("tags", [])
-            if cell["cell_type"] == "code":
+            if cell["cell_type"] not in ("markdown", "raw"):
                 work.cells.append((source.strip(), bool(_PARAMETER_TAGS & set(tags))))
             else:
                 prose += f"{source}\n"

@@ -60,7 +60,9 @@ def from_file(path: Path) -> Texts:
         if is_list and value.flow_style:
             as_typed = text[value.start_mark.index : value.end_mark.index]
             _refuse_decimal_commas(where, as_typed)
-        given[name] = [item.value for item in items]
+        # JSON escapes a rare character as two halves, which YAML leaves apart.
+        halves = [item.value.encode("utf-16", "surrogatepass") for item in items]
+        given[name] = [each.decode("utf-16", "replace") for each in halves]
     return given
 
 

@@ -28,5 +28,5 @@ def setup(app: Sphinx) -> None:
     app.connect("html-page-context", assets.add_scripts_in_use, priority=400)
     app.connect("html-page-context", index.add_page)
     app.connect("html-page-context", links.link_verdicts)
-    app.connect("build-finished", assets.drop_font_preloads)
+    app.connect("build-finished", assets.drop_rejected_tags)
     app.connect("build-finished", index.write)

@@ -35,8 +35,10 @@ def add_scripts_in_use(app: Sphinx, page: str, _: str, context: Any, __: object)
         app.env.domains["math"].data["has_equations"][page] = True
 
 
-def drop_font_preloads(app: Sphinx, error: Exception | None) -> None:
-    """The theme asks for them in a way that browsers block on a page opened from disk."""
+def drop_rejected_tags(app: Sphinx, error: Exception | None) -> None:
+    """Browsers reject the theme's preloading of fonts from disk, and Thebe's doubled set-up."""
+    tags = (
+        r'<link rel="preload" as="font"[^>]*>|<script.*(THEBE_JS_URL|sphinx-thebe\.js).*'
+    )
     for page in Path(app.outdir).rglob("*.html"):
-        text = page.read_text("utf-8")
-        page.write_text(re.sub(r'<link rel="preload" as="font"[^>]*>', "", text), "utf-8")
+        page.write_text(re.sub(tags, "", page.read_text("utf-8")), "utf-8")
