@@ -83,6 +83,10 @@ def test_trained_models_agree_if_their_test_errors_do():
     jitter = 1e-3 * np.random.default_rng(0).standard_normal(len(most["targets"]))
     assert same_test_error(most, most)
     assert same_test_error(most, most | {"predictions": most["predictions"] + jitter})
+    misses = most["predictions"] - most["targets"]
+    for share, agree in [(1e-5, True), (1e-2, False)]:  # every miss grows by this share
+        worse = most | {"predictions": most["predictions"] + share * misses}
+        assert same_test_error(worse, most) == agree
     assert not same_test_error(most, least)
     assert not same_test_error(most, most | {"targets": most["targets"][::-1]})
 

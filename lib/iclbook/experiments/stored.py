@@ -14,8 +14,10 @@ from iclbook.runs.pieces import Arrays, Piece, Record, Request, pieces_of
 
 __all__ = ["Experiment", "OneRecord", "StoredResult", "first_rows"]
 
+_RTOL = 1e-4
 
-def same_numbers(first: Arrays, second: Arrays, rtol: float = 1e-4) -> bool:
+
+def same_numbers(first: Arrays, second: Arrays, rtol: float = _RTOL) -> bool:
     """Equal, but for the rounding that another processor or BLAS brings to the solvers."""
     return first.keys() == second.keys() and all(
         first[name].shape == kept.shape
@@ -54,7 +56,9 @@ def same_test_error(first: Arrays, second: Arrays) -> bool:
     if not same_targets(first, second):
         return False
     one, other = ((run["predictions"] - run["targets"]) ** 2 for run in (first, second))
-    return bool(abs(np.mean(one - other)) <= 3 * stats.sem(one - other))
+    # Two copies that differ by rounding alone have almost no standard error between them.
+    allowed = 3 * stats.sem(one - other) + _RTOL * np.mean(other)
+    return bool(abs(np.mean(one - other)) <= allowed)
 
 
 def first_rows(name: str, count: int) -> Callable[..., tuple[Arrays, Arrays]]:
@@ -128,7 +132,7 @@ class Experiment:
     name: str
     arrays: dict[str, str]
     spot_check: Callable[..., tuple[Arrays, Arrays]] = _all_rows
-    rounding: float = 1e-4
+    rounding: float = _RTOL
     agree: Callable[[Arrays, Arrays], bool] = same_numbers
     axes: dict[str, str] = field(default_factory=dict)
     ticks: Callable[[dict[str, Any]], dict[str, Any]] | None = None
