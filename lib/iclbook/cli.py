@@ -1,5 +1,6 @@
 """The `iclbook` command. Each subcommand imports what it needs, since Sphinx is slow to."""
 
+import gc
 import io
 import logging
 import signal
@@ -113,6 +114,7 @@ def build(out: Path | None, edition: Any, form: Any, force: bool, jobs: int) -> 
     """Execute the chapters that changed, check every claim and write the book."""
     from iclbook.publish.build import build as build_book
 
+    gc.set_threshold(100_000)  # or collecting garbage takes a third of the typesetting
     usual = locations.default_output() / ("" if edition == "reader" else edition) / form
     build_book(locations.BOOK_ROOT, out or usual, jobs, edition, form, force)
 
