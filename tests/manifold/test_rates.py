@@ -56,9 +56,9 @@ def test_the_condition_that_fails_is_named(change, failed):
 @pytest.mark.slow
 def test_the_risk_is_squared_bias_plus_variance():
     world = manifold.Mixture.random(dims=2, smoothness=1.5, ambient=4)
-    trials = manifold.measure_risk(world, 20_000, prompts=600, sigma=0.05, multiplier=1.5)
-    rest = trials.error**2 - trials.bias**2 - trials.variance
-    assert abs(rest.mean()) < 4 * sem(rest) < trials.variance.mean()
+    errors = manifold.measure_risk(world, 20_000, prompts=600, sigma=0.05, multiplier=1.5)
+    rest = errors.error**2 - errors.bias**2 - errors.variance
+    assert abs(rest.mean()) < 4 * sem(rest) < errors.variance.mean()
 
 
 def test_the_error_of_a_slope_is_its_scatter():

@@ -68,7 +68,7 @@ class RiskPoint:
 
 
 @dataclass(frozen=True)
-class RiskCurveResult(risk.Trials):
+class RiskCurveResult(risk.Errors):
     """Each array has a row for each point of a curve, and a column for each prompt."""
 
     provenance: list[dict[str, Any]]

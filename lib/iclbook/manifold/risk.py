@@ -17,11 +17,11 @@ from iclbook.manifold.prompts import gigabytes, sample_prompt
 from iclbook.manifold.tasks import BOUND, OCTAVES
 from iclbook.validation import Array
 
-__all__ = ["Trials", "cost", "log_slope"]
+__all__ = ["Errors", "cost", "log_slope"]
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class Errors:
     """What `measure_risk` returns: arrays whose last axis runs over the prompts.
 
     Attributes
@@ -39,8 +39,8 @@ class Trials:
     --------
     >>> from iclbook import manifold
     >>> mixture = manifold.Mixture.random(dims=1, smoothness=1.5, ambient=3)
-    >>> trials = manifold.measure_risk(mixture, 10_000, prompts=20)
-    >>> trials.error.shape
+    >>> errors = manifold.measure_risk(mixture, 10_000, prompts=20)
+    >>> errors.error.shape
     (20,)
     """
 
@@ -60,7 +60,7 @@ def measure_risk(
     component: int | None = None,
     octaves: int = OCTAVES,
     seed: int = 0,
-) -> Trials:
+) -> Errors:
     """The error of Algorithm 1 on fresh prompts, split into bias and variance.
 
     A prompt depends on the seed and its own number alone, and keeps its task and its
@@ -80,8 +80,8 @@ def measure_risk(
     >>> import numpy as np
     >>> from iclbook import manifold
     >>> mixture = manifold.Mixture.random(dims=1, smoothness=1.5, ambient=3)
-    >>> trials = manifold.measure_risk(mixture, 10_000, prompts=20)
-    >>> bool(np.mean(trials.error**2) < mixture.rate(10_000))
+    >>> errors = manifold.measure_risk(mixture, 10_000, prompts=20)
+    >>> bool(np.mean(errors.error**2) < mixture.rate(10_000))
     True
     """
     radii = validation.positive_number("multiplier", multiplier) * mixture.bandwidths(n)
@@ -107,7 +107,7 @@ def measure_risk(
         rows.append(
             [prediction - prompt.target, bias, sigma**2 * weights @ weights, count]
         )
-    return Trials(*np.array(rows).T)
+    return Errors(*np.array(rows).T)
 
 
 def log_slope(scale: ArrayLike, samples: ArrayLike) -> tuple[float, float]:
