@@ -18,10 +18,12 @@ import manual
 from iclbook.locations import BOOK_ROOT
 from iclbook.publish.chapters import read_chapters, tagged
 from iclbook.publish.rerun import budget, parameters
-from iclbook.runs import Piece, store
+from iclbook.runs import store
 
+# One worker takes them all, so that each release is unpacked and read once.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("releases")]
 RELEASES = ["4e7aef0", "6dff266"]
-TODAY = read_chapters(BOOK_ROOT)
+chapters_in = functools.cache(read_chapters)
 MERGED = {"beyond/ablations"}  # into other chapters, as the changelog says
 DROPPED = {"beyond/real_attention": {"pools", "steps"}}  # parameters, likewise
 RETIRED = {"attention-1", "baselines-1", "workspace-1"}  # no chapter loads these any more
@@ -77,19 +79,20 @@ def plans(notebooks, **changes):
         yield "\n".join(tagged(notebook, "plan")), values | changed
 
 
+@functools.cache
 def todays_pieces(**changes):
-    for plan, values in plans(TODAY, **changes):
+    pieces = []
+    for plan, values in plans(chapters_in(BOOK_ROOT), **changes):
         exec(plan, values)
         del values["__builtins__"]
-        for request in budget.requests_in(values):
-            yield from request.pieces()
+        pieces += [p for request in budget.requests_in(values) for p in request.pieces()]
+    return pieces
 
 
 def experiments(file_names):
     return {name.partition("/")[0] for name in file_names}
 
 
-@pytest.mark.slow
 def test_the_last_releases_manual_runs(last, capsys):
     """What today's manual prints too is tried by test_docs.py."""
     examples, commands = set(manual.examples(last).values()), manual.commands(last)
@@ -101,11 +104,10 @@ def test_the_last_releases_manual_runs(last, capsys):
             manual.check_command(words)
 
 
-@pytest.mark.slow
 def test_no_chapter_or_parameter_of_the_last_release_has_gone(last):
-    notebooks = read_chapters(last)
+    notebooks = chapters_in(last)
     for name in notebooks.keys() - MERGED:
-        today = parameters.declared(TODAY[name])
+        today = parameters.declared(chapters_in(BOOK_ROOT)[name])
         for old in parameters.declared(notebooks[name]).values():
             if old.name in DROPPED.get(name, ()):
                 continue
@@ -113,22 +115,20 @@ def test_no_chapter_or_parameter_of_the_last_release_has_gone(last):
                 assert today[old.name].check(str(default)) == default
 
 
-@pytest.mark.slow
 def test_every_stored_piece_opens_whole(release):
     paths = list(release.glob("results/*/*.npz"))
     assert len(paths) > 100
     for path in paths:
         with np.load(path) as archive:
             metadata = json.loads(archive["metadata.json"])
-            piece = Piece(metadata["experiment"], None, metadata["parameters"], None)
-            record = store.find(piece, [release / "results"])
+            record = store.read(path)
             assert record.arrays.keys() == set(archive) - {"metadata.json"}
-            assert record.provenance == metadata["provenance"]
+            for key in ("experiment", "parameters", "provenance"):
+                assert getattr(record, key) == metadata[key]
             for name, array in record.arrays.items():
                 np.testing.assert_array_equal(array, archive[name], strict=True)
 
 
-@pytest.mark.slow
 def test_todays_chapters_find_the_pieces_that_they_share_with_a_release(release):
     stored = {f"{p.parent.name}/{p.name}" for p in release.glob("results/*/*.npz")}
     shared = {p.file_name: p for p in todays_pieces() if p.file_name in stored}
@@ -136,16 +136,14 @@ def test_todays_chapters_find_the_pieces_that_they_share_with_a_release(release)
     assert all(store.find(piece, [release / "results"]) for piece in shared.values())
 
 
-@pytest.mark.slow
 def test_a_readers_own_parameters_name_the_files_that_they_did(last):
     changes = {"sigma": 0.25, "seed": 7, "prompts": 50}
-    asked = json.dumps(list(plans(read_chapters(last), **changes)))
+    asked = json.dumps(list(plans(chapters_in(last), **changes)))
     then = set(run_in(last, FILE_NAMES, asked).split())
     now = {piece.file_name for piece in todays_pieces(**changes)}
     assert len(then) > 200 and experiments(then & now) >= experiments(then) - RETIRED
 
 
-@pytest.mark.slow
 def test_the_last_releases_simulations_give_the_same_numbers(last, capsys):
     code = (
         "from iclbook import linear; print([[float(s.xi[0]), *s.error_icl.tolist()] for s in ["
