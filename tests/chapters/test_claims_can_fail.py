@@ -12,13 +12,6 @@ honest = simulation.sample_contexts
 simulation.sample_contexts = lambda r, w, n, ell, s: honest(r, w, n, ell // 3, s)
 """
 
-# Worker processes would import a library that has not been sabotaged.
-IN_THIS_PROCESS = """
-from concurrent.futures import ThreadPoolExecutor
-from iclbook.runs import executors
-executors.local_processes = lambda jobs: ThreadPoolExecutor(1)
-"""
-
 # The right mean and covariance, but Gaussian: what a central limit theorem would give.
 GAUSSIAN_SAMPLER = """
 import numpy as np
@@ -56,26 +49,29 @@ grid.matrices.solve = lambda *arguments: 1.0001 * matrices.solve(*arguments)
 CASES = {
     "cubic coefficient": (
         "landau/landau_theory",
-        {"edit": ("force = t * xi + xi**2", "force = t * xi + 2 * xi**2")},
+        {
+            "values": {"d": 8, "pools": 4},
+            "edits": [("force = t * xi + xi**2", "force = t * xi + 2 * xi**2")],
+        },
         {"cubic-coefficient", "equation-of-state", "fluctuation-response"},
     ),
     "library exponent": ("landau/summary", {"sabotage": WRONG_EXPONENT}, {"two-classes"}),
     "nonanalytic exponent": (
         "landau/crossover",
-        {"edit": ("xi**2 * marginal.subs(z, xi)", "xi**3")},
+        {"edits": [("xi**2 * marginal.subs(z, xi)", "xi**3")]},
         {"nonanalytic-potential", "nonanalytic-exponents"},
     ),
     "printed coefficient": (
         "landau/quenching",
         {
             "values": {"d": 8, "pools": 8},
-            "edit": ("tau - 1 + 2 * xi * I", "tau - 1 + 3 * xi * I"),
+            "edits": [("tau - 1 + 2 * xi * I", "tau - 1 + 3 * xi * I")],
         },
         {"cavity-algebra", "idg-is-tau-ce"},
     ),
     "corrected coefficient": (
         "landau/appendix_e",
-        {"edit": ("c / q * g", "3 * c / q * g")},
+        {"edits": [("c / q * g", "3 * c / q * g")]},
         {"mean-task-effect"},
     ),
     "sampler, against the errors": (
@@ -85,7 +81,7 @@ CASES = {
     ),
     "sampler, against the maps": (
         "landau/numerical_tests",
-        {"values": SMALL_MAP, "sabotage": BLURRED_SAMPLER + IN_THIS_PROCESS},
+        {"values": SMALL_MAP, "sabotage": BLURRED_SAMPLER},
         {"fit-matches-theory", "trace-matches-theory"},
     ),
     "sampler, against flat directions": (
@@ -106,10 +102,12 @@ CASES = {
     "smoothness of the tasks": (
         "geometry/local_regression",
         {
-            "edit": (
-                "requests = curves |",
-                "requests = curves | {(2, 0.75): too_smooth} |",
-            )
+            "edits": [
+                (
+                    "requests = curves |",
+                    "requests = curves | {(2, 0.75): too_smooth} |",
+                )
+            ]
         },
         {"bias-rate"},
     ),
@@ -123,57 +121,54 @@ CASES = {
     ),
     "a leak of the coins": (
         "geometry/near_erm",
-        {"values": {"tasks": 20_000}, "edit": ("np.sign(evidence)]", "coin]")},
+        {"values": {"tasks": 20_000}, "edits": [("np.sign(evidence)]", "coin]")]},
         {"pretraining-floor"},
     ),
-    "a removal that hurts": (
+    # Each of these edits feeds one claim alone, so they share a run.
+    "ablations that are mixed up": (
         "beyond/what_it_learned",
-        {"edit": ('ratio("no distance feature")', 'ratio("a hundredth of the tasks")')},
-        {"distance-not-needed"},
-    ),
-    "a removal that is harmless": (
-        "beyond/what_it_learned",
-        {"edit": ('ratio("no distance or displacement")', 'ratio("no self-attention")')},
-        {"displacement-needed"},
-    ),
-    "updates that buy nothing": (
-        "beyond/what_it_learned",
-        {"edit": ('ratio("a tenth of the tasks, one pass"', 'ratio("reference"')},
-        {"updates-and-tasks"},
-    ),
-    "a window that follows the smoothness": (
-        "beyond/what_it_learned",
-        {"edit": ("np.log(after / before)", "np.log(after / before)[..., [1, 1]]")},
-        {"window-stays-with-the-ellipsoid"},
-    ),
-    "a rotation that turns nothing": (
-        "beyond/what_it_learned",
-        {"edit": ("runs.load_or_compute(turned_test)", "records[n][0]")},
-        {"rotation-hurts"},
+        {
+            "edits": [
+                ('ratio("no distance feature")', 'ratio("a hundredth of the tasks")'),
+                ('ratio("no distance or displacement")', 'ratio("no self-attention")'),
+                ('ratio("a tenth of the tasks, one pass"', 'ratio("reference"'),
+                ("np.log(after / before)", "np.log(after / before)[..., [1, 1]]"),
+                ("runs.load_or_compute(turned_test)", "records[n][0]"),
+            ]
+        },
+        {
+            "distance-not-needed",
+            "displacement-needed",
+            "updates-and-tasks",
+            "window-stays-with-the-ellipsoid",
+            "rotation-hurts",
+        },
     ),
     "a tuned theory that is a thousand times too small": (
         "beyond/optimal_ridge",
-        {"edit": ("values / spot_errors", "1000 * values / spot_errors")},
+        {"edits": [("values / spot_errors", "1000 * values / spot_errors")]},
         {"tuned-in-simulation"},
     ),
     "a steep theory that is a hundred times too small": (
         "landau/numerical_tests",
         {
-            "edit": (
-                "gamma=run.gammas, ridge=1e-5).xi",
-                "gamma=run.gammas, ridge=1e-5).xi / 100",
-            )
+            "edits": [
+                (
+                    "gamma=run.gammas, ridge=1e-5).xi",
+                    "gamma=run.gammas, ridge=1e-5).xi / 100",
+                )
+            ]
         },
         {"fit-bias-is-finite-size"},
     ),
     "a lower bound that is far too low": (
         "geometry/lower_bound",
-        {"edit": ("floors = np.array(", "floors = 0.1 * np.array(")},
+        {"edits": [("floors = np.array(", "floors = 0.1 * np.array(")]},
         {"bound-is-respected"},
     ),
     "density of the eigenvalues": (
         "course/ridge_primer",
-        {"edit": ("-(size + 1) * ordered", "-size * ordered")},
+        {"edits": [("-(size + 1) * ordered", "-size * ordered")]},
         {"ridge-smallest-eigenvalue"},
     ),
 }
@@ -181,10 +176,10 @@ CASES = {
 
 @pytest.mark.parametrize(("chapter", "fault", "dependent"), CASES.values(), ids=CASES)
 def test_a_fault_fails_the_claims_that_depend_on_it(rerun, chapter, fault, dependent):
-    verdicts, _ = rerun(chapter, **fault)
+    ((verdicts, _),) = rerun(chapter, fault, draw=False)
     assert {name for name, status in verdicts.items() if status == "fails"} == dependent
 
 
 def test_the_small_map_passes_without_the_fault(rerun):
-    verdicts, _ = rerun("landau/numerical_tests", SMALL_MAP)
-    assert set(verdicts.values()) == {"holds", "corrected"}
+    ((verdicts, _),) = rerun("landau/numerical_tests", {"values": SMALL_MAP}, draw=False)
+    assert verdicts and not set(verdicts.values()) & {"fails", "out_of_range"}

@@ -1,8 +1,10 @@
-"""Every chapter, small and far from its defaults: claims hold or say they are out of range."""
+"""Every chapter, small and far from its defaults: no claim fails, and most still hold."""
 
 import re
+from pathlib import Path
 
 import pytest
+import yaml
 
 from iclbook.locations import BOOK_ROOT
 from iclbook.publish.chapters import quoted, read_chapters
@@ -10,6 +12,9 @@ from iclbook.publish.rerun.parameters import declared
 
 pytestmark = pytest.mark.slow
 CHAPTERS = read_chapters(BOOK_ROOT)
+NEED_FULL_SIZE = yaml.safe_load(
+    Path(__file__).with_name("need_full_size.yml").read_bytes()
+)
 SMALL = {
     "pools": 6,
     "realizations": 2,
@@ -51,6 +56,7 @@ MANIFOLD_REGIMES = {
 }
 # Where a chapter has a range of its own: the value in each of its regimes.
 OWN = {
+    "landau/introduction": {"ridge": (1e-6, 0, 3)},
     "geometry/model": {"n": (200, 700), "covariate_noise": (0.3, 0)},
     "geometry/aggregate_rate": {"n": (1000, 5000), "rare_mass": (0.3, 1e-7)},
     "geometry/lower_bound": {"n": (1000, 8000), "sigma": (0.5, 0.01)},
@@ -67,17 +73,11 @@ OWN = {
     },
     "geometry/near_erm": {"n": (20, 60), "sigma": (0.5, 0.05), "tasks": (20_000, 30_000)},
     "geometry/workspace_experiment": {"n": (1000, 2500)},
-    "beyond/what_it_learned": {
-        "n": (1000, 2500),
-        "tasks": (50, 75),
-        "per_component": (2, 3),
-        "small_n": (32, 50),
-        "repeats": (2, 2),
-    },
     "beyond/finite_size_scaling": {
         "ds": ([6, 9, 12], [7, 6], [6, 8]),
         "far_ds": ([6, 12], [20, 8, 10], [6, 7]),
     },
+    "beyond/spectrum_and_dynamics": {"d": (24, 12, 3), "pools": (12, 6, 2)},
     "beyond/universality_classes": {"edges": ([0.2, 0.8], [0.6], [0.4])},
     "beyond/free_energy": {"ridge": (0.05, 1e-6, 3)},
     "beyond/optimal_ridge": {"budget": (5, 1e6, 1)},
@@ -87,16 +87,10 @@ OWN = {
         "data_sets": (2, 2, 2),
         "starts": (2, 1, 1),
     },
-    "beyond/adaptation": {"n": (2000, 2200)},
     "beyond/environment_diversity": {
         "pool_sizes": ([3, 1], [200]),
         "n": (6, 50),
         "repeats": (2, 2),
-    },
-    "beyond/unknown_geometry": {
-        "test_prompts": (10, 2000),
-        "rows": (30, 60),
-        "queries": (5, 6),
     },
     "beyond/two_papers": {"kappa": (0.4, 6), "alpha": (0.5, 80)},
     "course/ridge_primer": {"features": (20, 45), "sigma": (2, 0.05), "ridge": (9, 1e-4)},
@@ -107,34 +101,46 @@ OWN = {
     },
     "course/local_polynomial_primer": {"n": (200, 900), "sigma": (3, 0.01)},
 }
+# These take ten times as long as most, however small, so each gets one regime.
+COSTLY = {
+    "beyond/adaptation": MANIFOLD_REGIMES["rough and noisy"] | {"n": 2000},
+    "beyond/what_it_learned": MANIFOLD_REGIMES["smooth and clean"]
+    | {"n": 2500, "tasks": 75, "per_component": 3, "small_n": 50, "repeats": 2},
+    "beyond/unknown_geometry": MANIFOLD_REGIMES["smooth and clean"]
+    | {"rows": 60, "queries": 6},
+}
 
 
-def cases():
-    for chapter in CHAPTERS:
-        repeats = {"pools", "starts"} & declared(CHAPTERS[chapter]).keys()
-        is_linear = chapter.startswith("landau/") or repeats
-        regimes = LINEAR_REGIMES if is_linear else MANIFOLD_REGIMES
-        for i, (regime, shared) in enumerate(regimes.items()):
-            values = shared | {k: each[i] for k, each in OWN.get(chapter, {}).items()}
-            # Exercises have values of their own, and one far regime shows that.
-            yield pytest.param(chapter, values, i == 0, id=f"{chapter}-{regime}")
-
-
-@pytest.mark.parametrize(("chapter", "regime", "exercises"), list(cases()))
-def test_a_chapter_stays_true(rerun, chapter, regime, exercises):
+def regimes(chapter):
     names = declared(CHAPTERS[chapter])
-    values = {name: value for name, value in regime.items() if name in names}
-    verdicts, notebook = rerun(chapter, values, exercises=exercises)
-    assert verdicts
-    assert [name for name, status in verdicts.items() if status == "fails"] == []
-    shown = [
-        text
-        for cell in notebook.cells
-        for output in cell.get("outputs", [])
-        for kind, text in output.get("data", {}).items()
-        if kind.endswith(("text/plain", "text/html"))
-    ]
-    assert not [text for text in shown if re.search(r"\bnan\b", text)]
+    is_linear = chapter.startswith("landau/") or names.keys() & {"pools", "starts"}
+    kinds = LINEAR_REGIMES if is_linear else MANIFOLD_REGIMES
+    chosen = [COSTLY[chapter]] if chapter in COSTLY else kinds.values()
+    for i, shared in enumerate(chosen):
+        values = shared | {k: each[i] for k, each in OWN.get(chapter, {}).items()}
+        known = {name: value for name, value in values.items() if name in names}
+        # Exercises have values of their own, and one far regime shows that.
+        yield {"values": known, "exercises": i == 0}
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_a_chapter_stays_true(rerun, chapter):
+    options, claims, held = list(regimes(chapter)), set(), set()
+    for regime, (marks, notebook) in zip(options, rerun(chapter, *options), strict=True):
+        assert [name for name, mark in marks.items() if mark == "fails"] == [], regime
+        claims |= marks.keys()
+        held |= {
+            k for k, mark in marks.items() if mark in ("holds", "caveat", "corrected")
+        }
+        shown = [
+            text
+            for cell in notebook.cells
+            for output in cell.get("outputs", [])
+            for kind, text in output.get("data", {}).items()
+            if kind.endswith(("text/plain", "text/html"))
+        ]
+        assert not [text for text in shown if re.search(r"\bnan\b", text)], regime
+    assert claims - held <= set(NEED_FULL_SIZE.get(chapter, [])) <= claims
 
 
 @pytest.mark.parametrize(
@@ -153,7 +159,8 @@ def test_a_chapter_stays_true(rerun, chapter, regime, exercises):
 def test_the_prose_follows_a_run_that_shows_something_else(
     rerun, chapter, values, name, words
 ):
-    assert quoted(rerun(chapter, values)[1])[name] == repr(words)
+    ((_, notebook),) = rerun(chapter, {"values": values}, draw=False)
+    assert quoted(notebook)[name] == repr(words)
 
 
 def test_a_cell_that_warns_or_raises_is_noticed(rerun):
@@ -162,4 +169,4 @@ def test_a_cell_that_warns_or_raises_is_noticed(rerun):
         ("1 / 0", "ZeroDivision"),
     ]:
         with pytest.raises(AssertionError, match=message):
-            rerun("landau/summary", sabotage=fault)
+            rerun("landau/summary", {"sabotage": fault}, draw=False)
