@@ -26,7 +26,8 @@ RELEASES = ["4e7aef0", "6dff266"]
 chapters_in = functools.cache(read_chapters)
 MERGED = {"beyond/ablations"}  # into other chapters, as the changelog says
 DROPPED = {"beyond/real_attention": {"pools", "steps"}}  # parameters, likewise
-RETIRED = {"attention-1", "baselines-1", "workspace-1"}  # no chapter loads these any more
+# No chapter loads these any more, or their numbers have changed and so has their name.
+RETIRED = {"adaptation-1", "attention-1", "contest-1", "regressor-1", "risk-1"}
 FILE_NAMES = """
 import json, sys
 from iclbook.publish.rerun.budget import requests_in
