@@ -16,9 +16,8 @@ from joblib.hashing import NumpyHasher
 
 from iclbook.runs import origins
 
-_LOOK_UP = re.compile(
-    r"LOAD_CONST.* BINARY_(SUBSCR|OP\[\])"
-)  # the latter from Python 3.14
+# The second spelling is that of Python 3.14.
+_LOOK_UP = re.compile(r"LOAD_CONST.* BINARY_(SUBSCR|OP\[\])")
 
 
 class Fingerprint(NumpyHasher):  # type: ignore[misc]
@@ -241,6 +240,8 @@ def _members(kind: type) -> dict[str, Any]:
             found[name] = member.func
         elif isinstance(member, classmethod | staticmethod):
             found[name] = type(member).__name__, member.__func__
+        elif name.startswith("__annotate"):  # from Python 3.14, it holds all the records
+            continue
         elif callable(member) or not name.startswith(("__", "_abc_")):
             found[name] = member
     return found
