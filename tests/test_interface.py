@@ -153,7 +153,8 @@ def test_the_cache_knows_every_library_that_can_change_an_output():
     outside = {a or b for a, b in modules} - sys.stdlib_module_names - {"iclbook"}
     owners = packages_distributions()
     libraries = {owners[name][0].lower().replace("_", "-") for name in outside}
-    # These carry work about, or (torch) make only results that are stored.
+    # These carry work about, or (statsmodels, torch) make only results that are stored.
     neutral = {"cycler", "distributed", "joblib", "loky", "nbformat", "platformdirs"}
-    neutral |= {"cloudpickle", "pyyaml", "threadpoolctl", "torch", "tqdm", "xarray"}
+    neutral |= {"cloudpickle", "pyyaml", "threadpoolctl", "tqdm", "xarray"}
+    neutral |= {"statsmodels", "torch"}
     assert libraries - neutral <= set(cache.PACKAGES)

@@ -10,7 +10,7 @@ from iclbook.locations import BOOK_ROOT, LIBRARY
 def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((BOOK_ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     extras = project["optional-dependencies"]
-    lines = project["dependencies"] + extras["cluster"] + extras["train"]
+    lines = project["dependencies"] + extras["cluster"] + extras["data"] + extras["train"]
     declared = {re.match(r"[\w-]+", line)[0].lower() for line in lines}
     imported = {
         name.partition(".")[0]

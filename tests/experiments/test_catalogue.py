@@ -146,7 +146,7 @@ def test_reproduce_resumes_only_an_unfinished_run_of_the_same_code(
         calls.append(k)
         return {"y": np.array(1 // (k not in broken))}
 
-    pieces = [runs.Piece("risk-1", function, {"k": k}, runs.Cost(0, 0)) for k in (1, 2)]
+    pieces = [runs.Piece("risk-2", function, {"k": k}, runs.Cost(0, 0)) for k in (1, 2)]
     result = StoredResult("a test", [SimpleNamespace(pieces=lambda: pieces)])
     monkeypatch.setattr(executors, "local_processes", lambda jobs: ThreadPoolExecutor(1))
     monkeypatch.setattr(locations, "BOOK_RESULTS", tmp_path / "book")

@@ -116,5 +116,5 @@ def test_without_pytorch_a_chapter_runs_from_what_is_stored(reader_store):
     notebook = jupytext.read(BOOK_ROOT / "chapters/beyond/what_it_learned.md")
     unloaded = "assert 'torch' not in __import__('sys').modules"
     notebook.cells.insert(0, new_code_cell(WITHOUT_TORCH + unloaded))
-    execute(notebook, reader_store, draw=False)  # which asserts that every cell runs
+    execute([notebook], reader_store, draw=False)  # which asserts that every cell runs
     assert not reader_store.exists()

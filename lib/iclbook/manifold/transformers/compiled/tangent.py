@@ -82,7 +82,7 @@ class TangentEstimator(Estimator):
 
     @cached_property
     def expected_counts(self) -> Array:
-        """Roughly, in each component's window: as if it were an even sphere."""
+        """The examples in each component's window, if it were an even sphere."""
         radii = np.array([c.semi_axes.mean() for c in self.mixture.components])
         depth = np.minimum(self.bandwidths / (2 * radii), 1) ** 2
         half = self.mixture.dims / 2
