@@ -200,3 +200,16 @@ def test_a_missing_extra_or_a_bad_address_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(runs.StoreError, match=r"\[cluster\]"):
         runs.load_or_compute(REQUEST, scheduler="tcp://127.0.0.1")
+
+
+def test_an_array_is_an_attribute_even_if_a_list_has_a_method_of_that_name(
+    in_this_process,
+):
+    def function(index):
+        return {"count": np.array(2 * index)}
+
+    pieces = [
+        runs.Piece("twice-1", function, {"index": k}, runs.Cost(0, 0)) for k in (1, 2)
+    ]
+    records = runs.load_or_compute(pieces)
+    assert (records.index.tolist(), records.count.tolist()) == ([1, 2], [2, 4])

@@ -59,11 +59,12 @@ class Records(list[Record]):
     def provenance(self) -> list[dict[str, Any]]:
         return [record.provenance for record in self]
 
-    def __getattr__(self, name: str) -> NDArray[Any]:
+    def __getattribute__(self, name: str) -> Any:
+        # Arrays go first, or one that is called "count" would be the list's method.
         found = [record.parameters | record.arrays for record in self]
-        if not found or any(name not in entries for entries in found):
-            raise AttributeError(f"not every piece has an array or parameter {name!r}")
-        return np.array([entries[name] for entries in found])
+        if found and all(name in entries for entries in found):
+            return np.array([entries[name] for entries in found])
+        return super().__getattribute__(name)
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Piece:
     arguments: dict[str, Any] | None = None
 
     def pieces(self) -> list["Piece"]:
-        return [*self.needs.values(), self]
+        return [*(p for need in self.needs.values() for p in need.pieces()), self]
 
     def assemble(self, records: list[Record]) -> Record:
         return records[-1]
@@ -175,16 +176,6 @@ class Piece:
             libraries = origins.library_versions()
             made.provenance.update(read=read, libraries=libraries, order=self.order)
         return made
-
-
-def as_json(value: Any) -> Any:
-    """As JSON will give it back, with 2.0 and 2 alike, so that equal requests share a key."""
-    if isinstance(value, dict):
-        return {name: as_json(entry) for name, entry in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [as_json(entry) for entry in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 @runtime_checkable
