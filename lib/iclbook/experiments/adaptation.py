@@ -17,8 +17,6 @@ from iclbook.manifold.prompts import gigabytes
 from iclbook.runs.pieces import Arrays, Piece
 from iclbook.validation import Array
 
-__all__ = ["KINDS", "SHARES", "adaptation_run"]
-
 #: The pair (d, α) of each component.
 KINDS = [(1, 0.75), (2, 0.75), (2, 1.5), (2, 3), (4, 1.5), (6, 3), (8, 0.75)]
 #: The oracle's windows, by the share of a unit sphere that they would cover.
@@ -38,13 +36,6 @@ def adaptation_run(
         The examples in a data set, at least 2,000, and the number of those.
     sigma, seed
         The standard deviation of the labels' noise, and the random seed.
-
-    Examples
-    --------
-    >>> from iclbook import runs
-    >>> from iclbook.experiments import adaptation
-    >>> runs.load_or_compute(adaptation.adaptation_run()).misses.shape
-    (12, 7, 30)
     """
     n = validation.whole("n", n, minimum=2000)
     if validation.whole("data_sets", data_sets, minimum=1) > _MAX_DATA_SETS:

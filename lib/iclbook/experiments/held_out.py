@@ -12,8 +12,6 @@ from numpy import cos, exp, pi, sin, sqrt
 
 from iclbook.validation import Array
 
-__all__ = ["PROBLEMS", "draw_problem"]
-
 Columns = list[Array]
 
 
@@ -129,13 +127,6 @@ def draw_problem(
     ----------
     rng, name, n
         A numpy Generator, a key of `PROBLEMS`, and the number of rows.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from iclbook.experiments.held_out import draw_problem
-    >>> draw_problem(np.random.default_rng(0), "torus, peaks", 50)[0].shape
-    (50, 3)
     """
     problem = PROBLEMS[name]
     *x, f = problem.columns(*rng.random((problem.uniforms, n)))

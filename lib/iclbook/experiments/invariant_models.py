@@ -1,7 +1,7 @@
 """The trainings of the transformer for unknown geometry."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,22 +9,17 @@ from scipy import stats
 
 from iclbook.cost import Cost
 from iclbook.experiments import training
-from iclbook.experiments.stored import Experiment, OneRecord, StoredResult
+from iclbook.experiments.stored import Experiment, StoredResult
 from iclbook.manifold.transformers.invariant.recipe import TRAININGS, InvariantRecipe
-from iclbook.runs.pieces import Arrays, Piece, as_json
+from iclbook.runs.pieces import Arrays, Piece
 
 if TYPE_CHECKING:
     from iclbook.manifold.transformers.descent import Descent
 
-__all__ = ["InvariantModel", "small_models"]
-
-_NEEDS_TORCH = (
-    "training needs PyTorch, which is in the train extra: pip install 'iclbook[train]'"
-)
+__all__ = ["invariant_model"]
 
 
-@dataclass(frozen=True)
-class InvariantModel(OneRecord):
+def invariant_model(recipe: InvariantRecipe | None = None) -> Piece:
     """A request to train the transformer of `InContextRegressor`, which takes its arrays.
 
     Parameters
@@ -35,58 +30,54 @@ class InvariantModel(OneRecord):
     Examples
     --------
     >>> from iclbook import runs
-    >>> from iclbook.experiments.invariant_models import InvariantModel
-    >>> runs.load_or_compute(InvariantModel()).arrays["weights.embed_0"].shape
+    >>> from iclbook.experiments.invariant_models import invariant_model
+    >>> runs.load_or_compute(invariant_model()).arrays["weights.embed_0"].shape
     (48, 12)
     """
-
-    recipe: InvariantRecipe = field(default_factory=InvariantRecipe)
-
-    def pieces(self) -> list[Piece]:
-        recipe = self.recipe
-        seconds = 10 + 2e-3 * (recipe.depth + 1.5) * recipe.updates * recipe.batch
-        cost = Cost(seconds, 1.5 + 4e-3 * recipe.batch * recipe.depth)
-        key, extras = {"recipe": as_json(asdict(recipe))}, {"torch": _NEEDS_TORCH}
-        return [Piece(TRAININGS, train, key, cost, resumable=True, extras=extras)]
+    recipe, needs = recipe or InvariantRecipe(), {}
+    if recipe.further_updates:
+        needs["start"] = invariant_model(replace(recipe, further_updates=0))
+    prompts = (recipe.further_updates or recipe.updates) * recipe.batch
+    seconds = 10 + 2e-3 * (recipe.depth + 1.5) * prompts
+    cost = Cost(seconds, 1.5 + 4e-3 * recipe.batch * recipe.depth)
+    return TRAINING.piece(train, cost, needs, recipe=recipe)
 
 
-def small_models(updates: int = 800) -> dict[str, InvariantModel]:
+def small_models(updates: int = 800) -> dict[str, Piece]:
     """Three seeds of a short training, and three more that each lack one thing.
 
     Parameters
     ----------
     updates
         The length of each training.
-
-    Examples
-    --------
-    >>> from iclbook.experiments.invariant_models import small_models
-    >>> small_models()["two layers"].recipe.depth
-    2
     """
     changes: dict[str, dict[str, Any]] = {f"seed {k}": {"seed": k} for k in range(3)} | {
         "no pooling": {"pooled": False},
         "no attention between examples": {"mutual": False},
         "two layers": {"depth": 2},
     }
-    short = InvariantRecipe(updates=updates)
-    return {name: InvariantModel(replace(short, **c)) for name, c in changes.items()}
+    short = InvariantRecipe(updates=updates, further_updates=0)
+    return {name: invariant_model(replace(short, **c)) for name, c in changes.items()}
 
 
 def train(
-    recipe: dict[str, Any],
+    recipe: InvariantRecipe,
+    start: Arrays | None = None,
     resume: Arrays | None = None,
     keep: Callable[[Arrays], None] = lambda state: None,
 ) -> Arrays:
     with training.torch_settings("cpu"):
-        trained = training.finish(_training(recipe), resume, keep)
-    return trained | {name: np.array(recipe[name]) for name in ("pooled", "mutual")}
+        trained = training.finish(_training(recipe, start), resume, keep)
+    return trained | {
+        "pooled": np.array(recipe.pooled),
+        "mutual": np.array(recipe.mutual),
+    }
 
 
-def _training(recipe: dict[str, Any]) -> "Descent":
+def _training(recipe: InvariantRecipe, start: Arrays | None = None) -> "Descent":
     from iclbook.manifold.transformers.invariant.training import InvariantTraining
 
-    return InvariantTraining(InvariantRecipe(**recipe))
+    return InvariantTraining(recipe, start)
 
 
 def _same_late_loss(first: Arrays, second: Arrays) -> bool:
@@ -102,13 +93,17 @@ TRAINING = Experiment(
         "weights.NAME": "the parameters, in half precision",
         "pooled, mutual": "as in the recipe, since the weights must be used in the same way",
     },
-    lambda piece, kept: training.first_losses(_training(**piece.parameters), kept),
+    lambda piece, kept, **start: training.first_losses(
+        _training(**piece.arguments, **start), kept
+    ),
     training.ROUNDING,
     _same_late_loss,
     axes={"losses": "update"},
+    extras=training.TORCH,
+    implied={"further_updates": 0},
 )
 STORED = StoredResult(
     "The model of InContextRegressor, and six short trainings, in beyond/unknown_geometry",
-    [InvariantModel(), *small_models().values()],
-    spots=[0, 4, 5],
+    [invariant_model(), *small_models().values()],
+    spots=[1, 2, 5, 6],
 )

@@ -11,8 +11,6 @@ from iclbook.cost import Cost
 from iclbook.experiments.stored import Experiment, StoredResult
 from iclbook.runs.pieces import Arrays, Piece
 
-__all__ = ["DATA", "contest_run"]
-
 MOST_ROWS = 800  # so that a Gaussian process can be tuned properly
 #: Core-seconds for each method, on the largest data set.
 _SECONDS = {"ours": 10, "ours, robust": 30, "transformer": 10, "neighbours": 3}
@@ -75,12 +73,6 @@ def contest_run(*, seed: int = 0) -> list[Piece]:
     ----------
     seed
         It fixes the split, and the 800 rows that are used of a larger data set.
-
-    Examples
-    --------
-    >>> from iclbook.experiments import real_data
-    >>> len(real_data.contest_run())
-    58
     """
     seed = validation.whole("seed", seed, minimum=0)
     return [

@@ -12,7 +12,7 @@ from iclbook import manifold, validation
 from iclbook.cost import Cost
 from iclbook.experiments import gaussian_process
 from iclbook.experiments.held_out import PROBLEMS, draw_problem
-from iclbook.experiments.invariant_models import InvariantModel, small_models
+from iclbook.experiments.invariant_models import invariant_model, small_models
 from iclbook.experiments.rates import RiskPoint
 from iclbook.experiments.stored import (
     Experiment,
@@ -21,10 +21,8 @@ from iclbook.experiments.stored import (
     same_test_error,
 )
 from iclbook.experiments.training import ROUNDING
-from iclbook.runs.pieces import Arrays, Piece, Record, as_json
+from iclbook.runs.pieces import Arrays, Piece, Record
 from iclbook.validation import Array
-
-__all__ = ["NUDGE", "NUDGES", "STRATA", "Scores", "geometry_tests"]
 
 #: The pairs (d, α) on which the rate is measured. The last also serves a growing mixture.
 STRATA = [(1, 0.75), (1, 3), (2, 0.75), (2, 3), (4, 1.5), (4, 3), (8, 1.5), (2, 1.5)]
@@ -47,13 +45,6 @@ class Scores:
         The prediction less the noiseless function, and the error bar that came with it.
     provenance
         When and with what each piece was computed.
-
-    Examples
-    --------
-    >>> from iclbook import runs
-    >>> from iclbook.experiments.unknown_geometry import geometry_tests
-    >>> runs.load_or_compute(geometry_tests()["rivals"]).misses.shape
-    (12, 6, 2, 120)
     """
 
     misses: Array
@@ -65,12 +56,11 @@ class Scores:
 class GeometryTest:
     cases: Sequence[dict[str, Any]]  #: each has a "kind" of `_SOURCES`, and its arguments
     sets: int
-    models: Sequence[InvariantModel] = ()  #: with none, the two rivals are tested
+    models: Sequence[Piece] = ()  #: with none, the two rivals are tested
 
     def pieces(self) -> list[Piece]:
-        trainings = [piece for model in self.models for piece in model.pieces()]
-        needs = {f"model_{k}": piece for k, piece in enumerate(trainings)}
-        recipes = [piece.parameters["recipe"] for piece in trainings]
+        needs = {f"model_{k}": model for k, model in enumerate(self.models)}
+        recipes = [model.parameters["recipe"] for model in self.models]
         tests = []
         for case in self.cases:
             n, queries = case.get("n", 40_000), case.get("queries", 1)
@@ -78,15 +68,13 @@ class GeometryTest:
             gigabytes = 0.3 + (1.2e-6 * n if recipes else 1e-7 * n**2)
             for first in range(0, self.sets, _SETS_IN_A_PIECE):
                 sets = min(self.sets - first, _SETS_IN_A_PIECE)
-                key = as_json(
-                    {"case": case, "first": first, "sets": sets, "recipes": recipes}
-                )
+                key = {"case": case, "first": first, "sets": sets, "recipes": recipes}
                 cost = Cost(sets * each, gigabytes)
-                tests.append(Piece(TEST.name, examine, key, cost, needs=needs))
-        return trainings + tests
+                tests.append(TEST.piece(examine, cost, needs, **key))
+        return tests
 
     def assemble(self, records: list[Record]) -> Scores:
-        tests = [record.arrays for record in records[len(self.models) :]]
+        tests = [record.arrays for record in records]
         predictions, targets, std = (
             np.array(np.split(np.concatenate([t[name] for t in tests]), len(self.cases)))
             for name in ("predictions", "targets", "std")
@@ -127,16 +115,10 @@ def geometry_tests(
         For the problems and the rates: how many of each, and from which random numbers.
     updates
         The length of the small models' training.
-
-    Examples
-    --------
-    >>> from iclbook.experiments.unknown_geometry import geometry_tests
-    >>> [case["n"] for case in geometry_tests()["pooling"].cases]
-    [1000, 10000, 100000, 1000000]
     """
     validation.whole("prompts", prompts, minimum=1)
     validation.whole("data_sets", data_sets, minimum=1)
-    book, small = InvariantModel(), small_models(updates)
+    book, small = invariant_model(), small_models(updates)
     every, shared = [book, *small.values()], {"queries": queries, "seed": seed}
     problems = [{"kind": "problem", "name": p, "n": rows} | shared for p in PROBLEMS]
 
@@ -270,5 +252,5 @@ TEST = Experiment(
 STORED = StoredResult(
     "The tests of the invariant transformer, in beyond/unknown_geometry",
     list(geometry_tests().values()),
-    spots=[7, 15, 39, -1],
+    spots=[8, 16, 40, -1],
 )

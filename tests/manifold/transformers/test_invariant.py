@@ -124,3 +124,16 @@ def test_a_restored_training_goes_on_as_if_it_had_never_stopped(monkeypatch):
     for name, array in whole.state().items():
         assert np.array_equal(array, resumed.state()[name])
         assert not np.array_equal(array, halfway[name]), name
+
+
+@pytest.mark.slow
+def test_training_prompts_do_not_change_with_the_last_bit_of_the_inputs(monkeypatch):
+    monkeypatch.setattr(prior, "_CHANCES", np.eye(9)[3])
+    truth, draw = prior.draw_batch(0, 0, 3, True)[1], prior.draw_inputs
+
+    def rounded_otherwise(rng, n):
+        x, u, dim = draw(rng, n)
+        return np.nextafter(x, np.inf), u, dim
+
+    monkeypatch.setattr(prior, "draw_inputs", rounded_otherwise)
+    np.testing.assert_allclose(prior.draw_batch(0, 0, 3, True)[1], truth, atol=1e-3)

@@ -16,10 +16,7 @@ _C = np.array([1, 1, 1 / 2, 1 / 6, 1 / 24, 1 / 120], np.float32)  # the series o
 def attend(pairs: Sequence[tuple[Any, Any]], values: Sequence[Any]) -> Sequence[Any]:
     query, key, value = map(_stacked, (*zip(*pairs, strict=True), values))
     read = np.empty((*value.shape[:3], query.shape[3]), np.float32)
-    for prompt, head in np.ndindex(
-        read.shape[:2]
-    ):  # so that the scores stay in the cache
-        at = prompt, head
+    for at in np.ndindex(read.shape[:2]):  # a head at a time stays in the cache
         scores = key[at].T @ query[at]
         totals = _exponentiate(scores)
         np.divide(value[at] @ scores, totals, out=read[at])

@@ -7,10 +7,15 @@ import numpy as np
 
 from iclbook.manifold.estimators.copies import input_numbers
 from iclbook.manifold.transformers.invariant.pooling import SINGLES, Cells, Pooled
-from iclbook.manifold.transformers.invariant.random_inputs import draw_inputs, log_uniform
+from iclbook.manifold.transformers.invariant.random_inputs import (
+    draw_inputs,
+    draw_mixture,
+    log_uniform,
+)
 from iclbook.manifold.transformers.invariant.random_labels import (
     REFERENCE,
     draw_function,
+    draw_mixture_labels,
     draw_noise,
 )
 from iclbook.manifold.transformers.invariant.tokens import (
@@ -26,6 +31,7 @@ QUERIES = 12
 #: and for how many batches it stays, since a large one takes seconds to make.
 _CHANCES = np.array([3, 8, 12, 20, 26, 14, 7, 6, 4]) / 100
 _STAYS = (1, 1, 1, 1, 1, 8, 64, 384, 1536)
+_MIXTURE_CHANCES = np.array([0, 0, 0, 4, 16, 40, 35, 5, 0]) / 100
 _DRAWN = 16  # rows of a cell at which the function is computed
 
 
@@ -33,17 +39,20 @@ class Cloud(NamedTuple):
     cells: Cells
     rows: Array  #: inputs and then hidden coordinates, in the cells' order
     fresh: Array  #: more of those, which are not among the examples
-    resolution: float
+    resolution: float | None  #: as in `draw_function`. A mixture has no single one
 
 
 def draw_batch(
-    seed: int, number: int, prompts: int, pooled: bool
+    seed: int, number: int, prompts: int, pooled: bool, mixture: bool = False
 ) -> tuple[Tokens, Array]:
-    """Prompts on one cloud, padded to one length, and the function at each token."""
+    """Prompts on one cloud, padded to one length, and the function at each token.
+
+    In a `mixture`, each of several unbent clouds has its own dimension and smoothness.
+    """
     rng = np.random.default_rng([seed, number])
-    size = int(rng.choice(len(_CHANCES), p=_CHANCES))
+    size = int(rng.choice(len(_CHANCES), p=_MIXTURE_CHANCES if mixture else _CHANCES))
     make = _cloud if _STAYS[size] == 1 else _kept[size]
-    cloud = make(seed, size, number // _STAYS[size])
+    cloud = make(seed, size, number // _STAYS[size], mixture)
     columns = cloud.cells.columns
     centres = np.array([_centre(rng, cloud) for _ in range(prompts)])
     pools = cloud.cells.around(centres[:, :columns], pooled, QUERIES - 1)
@@ -52,20 +61,25 @@ def draw_batch(
     return batched(tokens), padded(truths, np.nan)
 
 
-def _cloud(seed: int, size: int, number: int) -> Cloud:
+def _cloud(seed: int, size: int, number: int, mixture: bool) -> Cloud:
     rng = np.random.default_rng([seed, number, 1 + size])
     n = round(log_uniform(rng, 4 ** (size + 1), 4 ** (size + 2)))
-    x, u, dim = draw_inputs(rng, n + 1024)
+    if mixture:
+        (x, u), resolution = draw_mixture(rng, n + 1024), None
+    else:
+        x, u, dim = draw_inputs(rng, n + 1024)
+        resolution = n ** (1 / dim)
     rows, counts = np.c_[x, u], np.ones(n, int)
     rows, fresh = rows[:n], rows[n:]
     if n < 20_000:  # larger clouds have no ties
         _, first, counts = np.unique(input_numbers(x[:n]), True, return_counts=True)
-        rows = rows[first]
+        drawn = np.argsort(first)  # the order of the numbers depends on rounding
+        rows, counts = rows[first[drawn]], counts[drawn]
     cells = Cells(rows[:, : x.shape[1]], counts, rows[:, x.shape[1] :])
-    return Cloud(cells, rows[cells.order], fresh, n ** (1 / dim))
+    return Cloud(cells, rows[cells.order], fresh, resolution)
 
 
-_kept = [lru_cache(1)(_cloud) for _ in _STAYS]
+_kept = [lru_cache(2)(_cloud) for _ in _STAYS]
 
 
 def _centre(rng: np.random.Generator, cloud: Cloud) -> Array:
@@ -73,7 +87,7 @@ def _centre(rng: np.random.Generator, cloud: Cloud) -> Array:
     kind, (new, other) = rng.random(), rng.choice(cloud.fresh, 2)
     if kind < 0.1:
         return cloud.rows[rng.integers(len(cloud.rows))]
-    if kind < 0.2:
+    if kind < 0.2 and cloud.resolution is not None:
         off = new + rng.choice([-1, 1]) * log_uniform(rng, 0.01, 1.5) * (other - new)
         off[cloud.cells.columns :] = np.nan  # it has no hidden coordinates
         return off
@@ -108,8 +122,12 @@ def _prompt(
     rows = means[owner] + np.minimum(stretch, 2)[owner, None] * rows
 
     z = np.vstack([queries, rows, cloud.fresh[:REFERENCE]])
-    z = z[:, :columns] if rng.random() < 0.28 or np.isnan(centre[-1]) else z[:, columns:]
-    f, noise = draw_noise(rng, draw_function(rng, z, cloud.resolution), z)
+    if cloud.resolution is None:
+        f, noise = draw_mixture_labels(rng, z[:, columns:], len(cloud.rows))
+    else:
+        is_ambient = rng.random() < 0.28 or np.isnan(centre[-1])
+        z = z[:, :columns] if is_ambient else z[:, columns:]
+        f, noise = draw_noise(rng, draw_function(rng, z, cloud.resolution), z)
     wanted, f, noise = f[:QUERIES], f[QUERIES:-REFERENCE], noise[QUERIES:-REFERENCE]
     clean, shrink = average(f), np.sqrt(drawn / counts)
     y = clean + shrink * average(noise)

@@ -6,6 +6,7 @@ from iclbook.validation import Array
 
 _DIMS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 9, 13])  # the last two stand for 9–12 and 13–32
 _CHANCES = np.array([19, 25, 14, 9, 7, 6, 4, 8, 5, 3]) / 100
+_MIXTURE_CHANCES = np.array([6, 12, 10, 12, 12, 14, 12, 15, 7]) / 100  # of d = 1 to 9
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -17,7 +18,7 @@ def draw_inputs(rng: np.random.Generator, n: int) -> tuple[Array, Array, int]:
     dim = int(rng.choice(_DIMS, p=_CHANCES))
     if dim > 8:
         dim = 2 if n > 20_000 else int(rng.integers(dim, 13 if dim == 9 else 33))
-    u = _cloud(rng, n, dim)
+    u = _cloud(rng, n, dim, rng.choice(5, p=[0.38, 0.2, 0.2, 0.1, 0.12]))
     x = _bent(rng, u)
     if rng.random() < 0.2:  # several sheets, each with its own part of the function
         sheets = round(log_uniform(rng, 2, 30))
@@ -33,9 +34,28 @@ def draw_inputs(rng: np.random.Generator, n: int) -> tuple[Array, Array, int]:
     return x, u, dim
 
 
-def _cloud(rng: np.random.Generator, n: int, dim: int) -> Array:
+def draw_mixture(rng: np.random.Generator, n: int) -> tuple[Array, Array]:
+    """Up to 24 unbent clouds, each of its own dimension, size and place.
+
+    The hidden coordinates are filled up with zeros, and the last is the cloud's number.
+    """
+    clouds = round(log_uniform(rng, 0.8, 24))
+    which = rng.choice(clouds, n, p=rng.dirichlet(np.full(clouds, 2)))
+    x, u = np.zeros((n, rng.integers(10, 25))), np.zeros((n, 11))
+    apart, uneven = log_uniform(rng, 0.5, 3), rng.uniform(0, 0.3)
+    for number in range(clouds):
+        dim, rows = rng.choice(np.arange(1, 10), p=_MIXTURE_CHANCES), which == number
+        own = _cloud(rng, rows.sum(), dim, rng.choice(3, p=[0.2, 0.15, 0.65]))
+        size = own.shape[1]
+        frame = np.linalg.qr(rng.normal(size=(x.shape[1], size))).Q
+        frame *= rng.lognormal(0, uneven, size) * rng.lognormal(0, uneven) / size**0.5
+        x[rows] = own @ frame.T + apart * rng.normal(size=x.shape[1])
+        u[rows, :size], u[rows, -1] = own, number
+    return x, u
+
+
+def _cloud(rng: np.random.Generator, n: int, dim: int, kind: int) -> Array:
     """Points with a spread of about 1 along each axis."""
-    kind = rng.choice(5, p=[0.38, 0.2, 0.2, 0.1, 0.12])
     u = rng.normal(size=(n, dim + (kind == 2)))
     if kind == 0:  # a box, with edges, and perhaps crowded towards a corner
         u = 3.5 * rng.random(u.shape) ** (

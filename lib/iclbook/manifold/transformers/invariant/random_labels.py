@@ -40,6 +40,19 @@ def draw_function(rng: np.random.Generator, z: Array, resolution: float) -> Arra
     return _standard(f)
 
 
+def draw_mixture_labels(
+    rng: np.random.Generator, u: Array, n: int
+) -> tuple[Array, Array]:
+    """On each cloud of `draw_mixture`, waves of a smoothness of its own. And Gaussian noise."""
+    f, numbers, uneven = np.zeros(len(u)), u[:, -1].round(), rng.uniform(0, 0.8)
+    for rows in numbers == np.unique(numbers)[:, None]:
+        size = max(np.sum(np.any(np.abs(u[rows, :-1]) > 1e-9, axis=0)), 1)
+        z, resolution = u[rows, :size].astype(np.float32), n ** (1 / size)
+        lowest = log_uniform(rng, 0.2, max(resolution / 16, 0.9))
+        f[rows] = rng.lognormal(0, uneven) * _waves(rng, z, lowest, resolution)
+    return f, rng.lognormal(-1.5, 0.8) * rng.normal(size=len(f))
+
+
 def draw_noise(rng: np.random.Generator, f: Array, z: Array) -> tuple[Array, Array]:
     """The labels' means, which are f unless the labels are counts, and their noise."""
     if rng.random() < 0.05:
@@ -76,13 +89,8 @@ def _term(rng: np.random.Generator, z: Array, resolution: float) -> Array:
     size = z.shape[1]
     lowest = 0.25 * np.clip(resolution / 2, 8, 1000) ** (rng.random() ** 1.5)
     kind = rng.choice(5, p=[0.33, 0.3, 0.13, 0.11, 0.13])
-    if kind == 0:  # waves whose heights fall as a power: a smoothness from 0.4 to 4
-        octaves = np.log2(max(16 * resolution / lowest, 64))
-        count = min(round(octaves * log_uniform(rng, 1.5, 12)), 80)
-        ratios = 2 ** (octaves * (np.arange(count) + rng.random(count)) / count)
-        heights = ratios ** -log_uniform(rng, 0.4, 4)
-        waves = _headings(rng, size, count) * (lowest * ratios).astype(np.float32)
-        f = np.cos(z @ waves + 7 * rng.random(count, np.float32)) @ np.float32(heights)
+    if kind == 0:
+        f = _waves(rng, z, lowest, resolution)
     elif kind == 1:  # a few waves of similar length
         count = round(log_uniform(rng, 1, 48))
         waves = _headings(rng, size, count) * np.float32(
@@ -106,6 +114,16 @@ def _term(rng: np.random.Generator, z: Array, resolution: float) -> Array:
         sharpness = float(lowest) * np.exp(0.5 + 0.5 * _normal(rng, count))
         f = _link(rng, t * sharpness) @ _normal(rng, count)
     return _standard(f.astype(float))
+
+
+def _waves(rng: np.random.Generator, z: Array, lowest: float, resolution: float) -> Array:
+    """Waves whose heights fall as a power of their frequency: a smoothness from 0.4 to 4."""
+    octaves = np.log2(max(16 * resolution / lowest, 64))
+    count = min(round(octaves * log_uniform(rng, 1.5, 12)), 80)
+    ratios = 2 ** (octaves * (np.arange(count) + rng.random(count)) / count)
+    heights = ratios ** -log_uniform(rng, 0.4, 4)
+    waves = _headings(rng, z.shape[1], count) * (lowest * ratios).astype(np.float32)
+    return np.cos(z @ waves + 7 * rng.random(count, np.float32)) @ np.float32(heights)
 
 
 def _link(rng: np.random.Generator, t: Array) -> Array:

@@ -36,7 +36,7 @@ class InContextRegressor(Regressor):
     Parameters
     ----------
     trained
-        The ``arrays`` of a finished `InvariantModel`. By default it is the book's.
+        The ``arrays`` of a finished `invariant_model`. By default it is the book's.
 
     Examples
     --------
@@ -85,7 +85,7 @@ class InContextRegressor(Regressor):
         queries = self._scaled(X)
         trained = _book_model() if self.trained is None else self.trained
         if not isinstance(trained, Mapping) or "mutual" not in trained:
-            raise ValueError("trained must be the arrays of a finished InvariantModel")
+            raise ValueError("trained must be the arrays of a finished invariant_model")
         answers = []
         for first in progress(range(0, len(queries), _BATCH), "Predicting", "batch"):
             answers.append(self._answers(queries[first : first + _BATCH], trained))

@@ -12,9 +12,7 @@ def split(points: Array, smallest: int) -> tuple[Sizes, Sizes]:
 
     That size is 0 where there is no cut. Pieces of up to `smallest` points are left whole.
     """
-    points = (
-        points.copy()
-    )  # its rows move with `order`, so that a piece is read in one go
+    points = points.copy()  # its rows move with `order`, so a piece is read in one go
     n, columns = points.shape
     order, cut, heights = np.arange(n), np.zeros(n, np.int64), np.empty(n)
     pieces = [(0, n)]

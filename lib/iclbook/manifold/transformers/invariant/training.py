@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from iclbook.manifold.transformers.descent import Descent
+from iclbook.manifold.transformers.descent import Descent, State
 from iclbook.manifold.transformers.invariant import network
 from iclbook.manifold.transformers.invariant.attention import isolating
 from iclbook.manifold.transformers.invariant.prior import QUERIES, draw_batch
@@ -16,16 +16,19 @@ from iclbook.manifold.transformers.invariant.recipe import InvariantRecipe
 from iclbook.manifold.transformers.invariant.tokens import CLIP, HEADS, Tokens
 from iclbook.manifold.transformers.muon import Muon
 
-_FREEDOM = (
-    24  # of Student's law: nearly Gaussian, but one bad miss cannot wreck an update
-)
+_FREEDOM = 24  # of Student's law: nearly Gaussian, but one miss cannot wreck an update
 _EXAMPLES = 0.7  # the weight of the loss at the examples, beside that at the queries
 
 
 class InvariantTraining(Descent):
-    def __init__(self, recipe: InvariantRecipe) -> None:
-        self.recipe, self.done, self.losses = recipe, 0, torch.zeros(recipe.updates)
+    """The first stage, or the second if `start` has the arrays that the first made."""
+
+    def __init__(self, recipe: InvariantRecipe, start: State | None = None) -> None:
+        self.recipe, self.done, self.is_second = recipe, 0, start is not None
+        self.losses = torch.zeros(recipe.further_updates if start else recipe.updates)
         first = network.first_weights(np.random.default_rng(recipe.seed), recipe.depth)
+        if start:
+            first = {k: start[f"weights.{k}"].astype(np.float32) for k in first}
         self.model = nn.ParameterDict({k: torch.tensor(w) for k, w in first.items()})
         matrices, rows, others = (list[Tensor]() for _ in range(3))
         for weight in self.model.parameters():
@@ -45,7 +48,11 @@ class InvariantTraining(Descent):
 
     def _loss(self) -> Tensor:
         recipe = self.recipe
-        arrays, wanted = draw_batch(recipe.seed, self.done, recipe.batch, recipe.pooled)
+        number = self.done + (recipe.updates if self.is_second else 0)
+        mixture = self.is_second and number % 5 < 3
+        arrays, wanted = draw_batch(
+            recipe.seed, number, recipe.batch, recipe.pooled, mixture
+        )
         tokens, truth = Tokens(*map(torch.from_numpy, arrays)), torch.from_numpy(wanted)
         # With all four axes, PyTorch multiplies without copying.
         weights = {
@@ -66,8 +73,9 @@ class InvariantTraining(Descent):
         ) + at_examples
 
     def _learning_rate(self) -> float:
-        fall = 1.4 * (1 - self.done / self.recipe.updates)
-        return self.recipe.learning_rate * min((self.done + 1) / 50, 1, fall)
+        fall = 1.4 * (1 - self.done / len(self.losses))
+        largest = self.recipe.learning_rate * (0.3 if self.is_second else 1)
+        return largest * min((self.done + 1) / 50, 1, fall)
 
 
 def attend(
