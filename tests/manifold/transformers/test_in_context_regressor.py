@@ -195,6 +195,14 @@ def test_rare_events_are_averaged():
     assert answer(x, happened, x[happened])[0].max() < 0.2
 
 
+@pytest.mark.parametrize("n", [50, 2000])
+@pytest.mark.parametrize("task", [np.negative, np.exp, np.sin])
+def test_the_bars_hold_at_the_edges_of_noiseless_data(n, task):
+    x = np.linspace(0, 1, n)
+    queries = np.r_[x[:3], (x[-4:-1] + x[-3:]) / 2]
+    assert_sensible(x, task(x), queries, task(queries), 1 / n)
+
+
 def test_just_past_the_edge_the_trend_goes_on():
     assert_sensible(STEPS, STEPS, [49, 52], [49, 52], 1)
 

@@ -116,7 +116,9 @@ def _term(rng: np.random.Generator, z: Array, resolution: float) -> Array:
     return _standard(f.astype(float))
 
 
-def _waves(rng: np.random.Generator, z: Array, lowest: float, resolution: float) -> Array:
+def _waves(
+    rng: np.random.Generator, z: NDArray[Any], lowest: float, resolution: float
+) -> Array:
     """Waves whose heights fall as a power of their frequency: a smoothness from 0.4 to 4."""
     octaves = np.log2(max(16 * resolution / lowest, 64))
     count = min(round(octaves * log_uniform(rng, 1.5, 12)), 80)

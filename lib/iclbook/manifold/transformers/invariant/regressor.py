@@ -20,6 +20,9 @@ from iclbook.manifold.transformers.shipped import shipped
 from iclbook.validation import Array
 
 _BATCH, _TOGETHER = 256, 12  # queries that are pooled at a time, and run at a time
+#: The least error bar, as a share of the network's whole correction to its first estimate. At
+#: the edge of noiseless data it misses by about this, and its own bar is far smaller.
+_PRECISION = 0.05
 
 Trained = Mapping[str, NDArray[Any]]
 
@@ -121,6 +124,8 @@ class InContextRegressor(Regressor):
             )
             prompts.append(tokens)
         values, std = units * _run(prompts, trained)
+        firsts = units * [tokens.local_mean[0, 0, 0] for tokens in prompts]
+        std = np.maximum(std, _PRECISION * np.abs(values - firsts))
         return np.array([levels + values, std, gaps / self._extent])
 
 
