@@ -9,7 +9,6 @@ from dataclasses import replace
 import jupytext
 import numpy as np
 import pytest
-from nbformat.v4 import new_code_cell
 
 from iclbook import runs
 from iclbook.experiments.ablations import ablations
@@ -18,7 +17,6 @@ from iclbook.locations import BOOK_ROOT
 from iclbook.manifold import Environment, transformers
 from iclbook.manifold.transformers import Recipe, Shape
 from iclbook.runs import executors
-from quick_kernel import execute
 
 pytestmark = pytest.mark.slow
 SIZES = {"n": 32, "updates": 20, "prompts": 20, "seeds": 1}
@@ -111,10 +109,11 @@ def test_without_pytorch_a_model_names_the_extra(monkeypatch):
             use()
 
 
-def test_without_pytorch_a_chapter_runs_from_what_is_stored(reader_store):
+def test_without_pytorch_a_chapter_runs_from_what_is_stored(reader_store, tmp_path):
     """.ci/check-install does the same for geometry/workspace_experiment."""
     notebook = jupytext.read(BOOK_ROOT / "chapters/beyond/what_it_learned.md")
+    cells = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
     unloaded = "assert 'torch' not in __import__('sys').modules"
-    notebook.cells.insert(0, new_code_cell(WITHOUT_TORCH + unloaded))
-    execute([notebook], reader_store, draw=False)  # which asserts that every cell runs
+    done = python("\n".join([WITHOUT_TORCH, *cells, unloaded]), cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
     assert not reader_store.exists()

@@ -220,7 +220,12 @@ class RegionalFit:
     def _squared_bias(self, queries: Array, found: Estimates, as_chosen: Mask) -> Array:
         """Judged by how far the answer moves with half the points, or with a degree more."""
         plane, radius = self.region.plane, self.fixed.radius
-        degree = self.region.choice.degree
+        degree, noise = self.region.choice.degree, self.region.choice.noise
+        if not plane.is_narrow:
+            # Half the points now fill almost the same window, and curvature passes for noise.
+            # The less is explained, the more of it we expect.
+            unexplained = min(noise / (self.design.means.var() or 1), 1)
+            return np.full(len(queries), noise * unexplained**0.5)
         higher = max(degree, 1) + 1
         coefficients = monomials.count(plane.dim, higher)
         judges = np.full((3, len(queries)), np.nan)
@@ -247,12 +252,7 @@ class RegionalFit:
         if rest.any() and coefficients <= _FEW_COEFFICIENTS:
             nearest = self.design.points[self.design.nearest(queries[rest], 1)[1][:, 0]]
             judges[1, rest] = self._chord(queries[rest], nearest)[0]["value"]
-        squares = _HIDDEN_BIAS * np.nan_to_num((judges - found["value"]) ** 2).max(axis=0)
-        if not plane.is_narrow:
-            # Curvature now passes for noise. The less is explained, the more of it we expect.
-            noise = self.region.choice.noise
-            squares += noise * min(noise / (self.design.means.var() or 1), 1) ** 0.5
-        return squares
+        return _HIDDEN_BIAS * np.nan_to_num((judges - found["value"]) ** 2).max(axis=0)
 
     def _of_degree(self, queries: Array, degree: int, count: int) -> Array:
         """The best stable values from windows of up to a few times `count`, or nan."""
